@@ -1,0 +1,1 @@
+"""Algorithms on arrays. Imports nothing else of ours."""
