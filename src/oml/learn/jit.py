@@ -32,6 +32,19 @@ def kernel(function: Callable[..., Any] | None = None, /, **options: Any) -> Any
     return compiled
 
 
+# For kernels that allocate nothing. Without reference counts, calls between them are cheap.
+lean_kernel = kernel(_nrt=False, error_model="numpy")
+
+# For functions that only kernels call: no Python entry point to compile, and no call at run time.
+inlined = njit(
+    _nrt=False,
+    error_model="numpy",
+    forceinline=True,
+    no_cpython_wrapper=True,
+    no_cfunc_wrapper=True,
+)
+
+
 def on_compile(callback: Callable[[], object]) -> None:
     """Call `callback` each time a kernel starts to compile. Loading from the cache is silent."""
     _callbacks.append(callback)

@@ -1,0 +1,157 @@
+"""Chooses the bins of each feature from a sample."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from oml.learn.jit import lean_kernel
+
+# With the bin for missing values, a code still fits in a byte.
+MAX_BINS = 254
+
+_LARGEST = np.finfo(np.float64).max
+
+
+@dataclass(frozen=True, eq=False)
+class Bins:
+    """A value's bin is the count of edges strictly below it. NaN goes to bin `n_bins[feature]`.
+
+    edges : float64 (n_features, max_edges), finite and rising, then padded with +inf
+    n_bins : int32 (n_features,), without the bin for missing values
+    categorical : bool (n_features,)
+    """
+
+    edges: np.ndarray
+    n_bins: np.ndarray
+    categorical: np.ndarray
+
+    def __post_init__(self) -> None:
+        for name, dtype in (("edges", np.float64), ("n_bins", np.int32), ("categorical", bool)):
+            object.__setattr__(self, name, frozen(np.array(getattr(self, name), dtype, order="C")))
+
+    def __reduce__(self) -> tuple[type, tuple[np.ndarray, ...]]:
+        return Bins, (self.edges, self.n_bins, self.categorical)
+
+    @property
+    def n_features(self) -> int:
+        return len(self.n_bins)
+
+    @property
+    def n_codes(self) -> int:
+        """The most bins that any feature has, with the one for missing values."""
+        return int(self.n_bins.max(initial=1)) + 1
+
+    def to_arrays(self) -> dict[str, np.ndarray]:
+        return {"edges": self.edges, "n_bins": self.n_bins, "categorical": self.categorical}
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> "Bins":
+        """Rebuild the bins, or raise ValueError if the arrays are damaged."""
+        edges = stored_array(arrays, "edges", np.float64, (None, None))
+        n_bins = stored_array(arrays, "n_bins", np.int32, (len(edges),))
+        categorical = stored_array(arrays, "categorical", np.bool_, (len(edges),))
+        if ((n_bins < 1) | (n_bins > min(MAX_BINS, edges.shape[1] + 1))).any():
+            raise ValueError("The stored bins are damaged: a count of bins is out of range.")
+        used = np.arange(edges.shape[1]) < n_bins[:, None] - 1
+        rising = (edges[:, 1:] > edges[:, :-1]) | ~used[:, 1:]
+        if not (np.where(used, np.isfinite(edges), edges == np.inf).all() and rising.all()):
+            raise ValueError("The stored bins are damaged: their edges do not rise.")
+        return cls(edges, n_bins, categorical)
+
+
+def frozen(array: np.ndarray) -> np.ndarray:
+    """Give a read-only view. Numba would compile a kernel twice to take both kinds of array."""
+    array = array.view()
+    array.setflags(write=False)
+    return array
+
+
+def stored_array(
+    arrays: Mapping[str, np.ndarray], name: str, dtype: type, shape: tuple[int | None, ...]
+) -> np.ndarray:
+    """Copy an array of a model file, checking its type and shape. None stands for any length."""
+    if name not in arrays:
+        raise ValueError(f"The stored array {name!r} is absent.")
+    array = np.asarray(arrays[name])
+    if (
+        not np.can_cast(array.dtype, dtype, "equiv")
+        or array.ndim != len(shape)
+        or any(size not in (None, found) for size, found in zip(shape, array.shape, strict=True))
+    ):
+        raise ValueError(
+            f"The stored array {name!r} is damaged: it is {array.dtype} {array.shape}, "
+            f"not {np.dtype(dtype)} {shape}."
+        )
+    return np.array(array, dtype, order="C")
+
+
+def find_bins(sample: np.ndarray, categorical: ArrayLike, max_bins: int) -> Bins:
+    """Choose at most `max_bins` bins for each feature, whatever the order of the sample's rows.
+
+    sample : float64 (n_features, n_rows), NaN for missing
+    categorical : bool (n_features,); such features hold codes 0, 1, ..., commonest first
+    """
+    if not 2 <= max_bins <= MAX_BINS:
+        raise ValueError(f"max_bins is {max_bins}; it must be from 2 to {MAX_BINS}.")
+    categorical = np.asarray(categorical, dtype=bool)
+    edges = np.full((len(sample), max_bins - 1), np.inf)
+    for column, is_categorical, row in zip(sample, categorical, edges, strict=True):
+        if is_categorical:
+            n_edges = int(min(np.fmax.reduce(column, initial=0.0), max_bins - 1))
+            row[:n_edges] = np.arange(n_edges) + 0.5
+        else:
+            found = _number_edges(column, max_bins)
+            row[: len(found)] = found
+    n_bins = np.isfinite(edges).sum(axis=1) + 1
+    return Bins(edges[:, : n_bins.max(initial=2) - 1], n_bins, categorical)
+
+
+def _number_edges(column: np.ndarray, max_bins: int) -> np.ndarray:
+    ordered = np.sort(column)
+    ordered = ordered[: np.searchsorted(ordered, np.nan)]
+    cuts = np.empty(max_bins - 1, np.int64)
+    cuts = cuts[: _choose_cuts(ordered, np.empty(len(ordered) + 1, np.int64), cuts)]
+    # Edges stay finite, so that SQL can spell them. Adding zero turns -0.0 into 0.0.
+    below = np.maximum(ordered[cuts - 1], -_LARGEST) + 0.0
+    above = np.minimum(ordered[cuts], _LARGEST)
+    middle = below / 2 + above / 2
+    return np.unique(np.where((below < middle) & (middle < above), middle, below))
+
+
+@lean_kernel
+def _choose_cuts(ordered: np.ndarray, starts: np.ndarray, cuts: np.ndarray) -> int:
+    """Cut sorted values into bins of about equal weight, in O(n_rows). Return the count of cuts.
+
+    ordered : float64 (n_rows,), without NaN
+    starts : int64 (n_rows + 1,), scratch
+    cuts : int64 (max_bins - 1,), receives the position at which each later bin starts
+    """
+    n_rows, n_values = len(ordered), 0
+    for row in range(n_rows):
+        starts[n_values] = row
+        n_values += row == 0 or ordered[row] != ordered[row - 1]
+    starts[n_values] = n_rows
+
+    # A value weighs its count, but no more than one bin: else a heavy tie would use up the
+    # share of several bins, and fill only one.
+    max_bins = len(cuts) + 1
+    cap, weight = n_rows + 1, n_rows
+    while n_values > max_bins and -(-weight // max_bins) < cap:
+        cap, weight = -(-weight // max_bins), 0
+        for value in range(n_values):
+            weight += min(starts[value + 1] - starts[value], cap)
+
+    n_cuts = filled = 0
+    for value in range(n_values):
+        size = min(starts[value + 1] - starts[value], cap)
+        bins_left = max_bins - n_cuts
+        is_full = (2 * filled + size) * bins_left > 2 * weight
+        if filled > 0 and bins_left > 1 and (is_full or n_values - value < bins_left):
+            cuts[n_cuts] = starts[value]
+            n_cuts += 1
+            weight -= filled
+            filled = 0
+        filled += size
+    return n_cuts

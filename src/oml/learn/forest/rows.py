@@ -1,0 +1,133 @@
+"""Turns values into bin codes, and keeps the training rows in that form."""
+
+import numpy as np
+
+from oml.learn.binning import Bins, frozen
+from oml.learn.forest.simd import Pointer, at, load, on_stack, spread, store, view, where
+from oml.learn.jit import inlined, lean_kernel
+
+# Rows are padded to a multiple of this many bytes, and moved in such pieces.
+PIECE = 16
+
+_MAX_CLASSES = 2**16
+_LANES = 32
+_BLOCK = 256
+
+
+class TrainingRows:
+    """Binned training rows.
+
+    codes : uint8 (n_rows, width); a bin code per feature, padding, then the class as a uint16
+    keys : uint32 (n_rows,), a hash of each row's case id
+    """
+
+    def __init__(self, bins: Bins, n_classes: int, n_rows: int) -> None:
+        self._attach(bins, n_classes, np.zeros(n_rows * _row_bytes(bins.n_features), np.uint8))
+
+    def _attach(self, bins: Bins, n_classes: int, flat: np.ndarray) -> None:
+        if not 1 <= n_classes <= _MAX_CLASSES:
+            raise ValueError(f"n_classes is {n_classes}; it must be from 1 to {_MAX_CLASSES}.")
+        self.bins = bins
+        self.n_classes = n_classes
+        self.n_rows = len(flat) // _row_bytes(bins.n_features)
+        width = row_width(bins.n_features)
+        self._flat = flat
+        self.codes = flat[: self.n_rows * width].reshape(self.n_rows, width)
+        self.keys = flat[self.n_rows * width :].view(np.uint32)
+
+    @staticmethod
+    def bytes_needed(n_rows: int, n_features: int, n_classes: int) -> int:
+        return n_rows * _row_bytes(n_features)
+
+    def put(self, start: int, values: np.ndarray, labels: np.ndarray, keys: np.ndarray) -> None:
+        """Bin a batch into the rows from `start` on. Threads may fill disjoint ranges at once.
+
+        values : float64 (n_features, n), NaN for missing
+        labels : int32 (n,), class codes
+        keys : uint32 (n,)
+        """
+        values = checked_values(values, self.bins.n_features)
+        stop = start + values.shape[1]
+        if not 0 <= start <= stop <= self.n_rows:
+            raise ValueError(f"Rows {start} to {stop} lie outside the {self.n_rows} rows held.")
+        if len(labels) and not 0 <= labels.min() <= labels.max() < self.n_classes:
+            raise ValueError(f"Class codes must be from 0 to {self.n_classes - 1}.")
+        _bin_rows(values, self.bins.edges, self.bins.n_bins, self.codes[start:stop])
+        self.labels[start:stop] = labels
+        self.keys[start:stop] = keys
+
+    @property
+    def labels(self) -> np.ndarray:
+        return self.codes.view(np.uint16)[:, -1]
+
+    def class_counts(self) -> np.ndarray:
+        counts = np.zeros(self.n_classes, np.int64)
+        # In pieces, since bincount widens its input to eight bytes a row.
+        for start in range(0, self.n_rows, 2**16):
+            counts += np.bincount(self.labels[start : start + 2**16], minlength=self.n_classes)
+        return counts
+
+
+def row_width(n_features: int) -> int:
+    return -(-(n_features + 2) // PIECE) * PIECE
+
+
+def _row_bytes(n_features: int) -> int:
+    return row_width(n_features) + 4
+
+
+def checked_values(values: np.ndarray, n_features: int) -> np.ndarray:
+    """Give `values` in the one form that the kernels are compiled for."""
+    if values.ndim != 2 or len(values) != n_features:
+        raise ValueError(f"The values have shape {values.shape}, not ({n_features}, n_rows).")
+    return frozen(np.ascontiguousarray(values, np.float64))
+
+
+@inlined
+def label_of(row: Pointer, width: int) -> int:
+    return view(at(row, width - 2), np.uint16)[0]
+
+
+@inlined
+def copy_row(source: Pointer, target: Pointer, width: int) -> None:
+    for offset in range(0, width, PIECE):
+        store(at(target, offset), load(at(source, offset), PIECE))
+
+
+@inlined
+def bin_values(values: Pointer, n_rows: int, edges: Pointer, n_bins: int, codes: Pointer) -> None:
+    """Bin values of one feature, in O(n_rows * n_bins). `codes` needs room for a multiple of 32."""
+    tail = on_stack(np.float64, _LANES)
+    for start in range(0, n_rows, _LANES):
+        source = at(values, start)
+        if n_rows - start < _LANES:
+            for row in range(_LANES):
+                tail[row] = source[min(row, n_rows - start - 1)]
+            source = tail
+        batch = load(source, _LANES)
+        # Counting does more comparisons than a binary search, but on many rows at once.
+        below = spread(0, _LANES)
+        for edge in range(n_bins - 1):
+            below = where(batch > edges[edge], below + 1, below)
+        store(at(codes, start), where(batch == batch, below, n_bins))
+
+
+@lean_kernel
+def _bin_rows(values: np.ndarray, edges: np.ndarray, n_bins: np.ndarray, codes: np.ndarray) -> None:
+    """Bin and transpose, in O(n_rows * n_features * n_bins).
+
+    values : float64 (n_features, n_rows)
+    edges, n_bins : as in `Bins`
+    codes : uint8 (n_rows, width), filled in
+    """
+    n_features, n_rows = values.shape
+    width = codes.shape[1]
+    column = on_stack(np.uint8, _BLOCK)
+    for start in range(0, n_rows, _BLOCK):
+        size = min(_BLOCK, n_rows - start)
+        for feature in range(n_features):
+            source = at(values, feature * n_rows + start)
+            bin_values(source, size, at(edges, feature * edges.shape[1]), n_bins[feature], column)
+            target = at(codes, start * width + feature)
+            for row in range(size):
+                target[row * width] = column[row]

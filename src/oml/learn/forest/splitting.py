@@ -1,0 +1,368 @@
+"""Finds a node's best split from its histogram."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from oml.learn.binning import MAX_BINS, Bins
+from oml.learn.forest.draws import path_hash
+from oml.learn.forest.histogram import OVERRUN
+from oml.learn.forest.impurity import class_term, purity
+from oml.learn.forest.model import LEAF
+from oml.learn.forest.nodes import Nodes, Record
+from oml.learn.forest.settings import ForestSettings
+from oml.learn.forest.simd import (
+    Pointer,
+    any_lane,
+    at,
+    convert,
+    lane,
+    load,
+    on_stack,
+    running_sum,
+    spread,
+    store,
+    where,
+)
+from oml.learn.jit import inlined, lean_kernel
+
+_LANES = OVERRUN
+_MAX_CODES = MAX_BINS + 2
+
+# With two classes, ordering levels by one class's share finds the best subset. With more, each of
+# the heaviest few gives an order to try.
+_MAX_ORDERS = 4
+
+# One of the classes that occur in the node being searched.
+_CLASS = np.dtype(
+    [
+        ("weight", np.float64),
+        ("offset", np.int64),  # in the histogram
+        ("label", np.int32),
+        ("n_rows", np.int32),
+        ("n_left", np.int32),  # before the cuts being scored
+    ],
+    align=True,
+)
+
+
+class Search(NamedTuple):
+    """The rules of the search, and scratch space for one thread."""
+
+    n_bins: np.ndarray
+    categorical: np.ndarray
+    weights: np.ndarray
+    n_codes: int
+    mtry: int
+    entropy: bool
+    classes: np.ndarray
+    reordered: np.ndarray
+
+
+def new_search(bins: Bins, n_classes: int, settings: ForestSettings) -> Search:
+    weights = np.array(settings.class_weights or np.ones(n_classes), np.float64)
+    if len(weights) != n_classes:
+        raise ValueError(f"There are {len(weights)} class weights for {n_classes} classes.")
+    return Search(
+        bins.n_bins,
+        bins.categorical,
+        # Scaling by a power of two is exact, and keeps squares in range.
+        np.ldexp(weights, 1 - np.frexp(weights.max())[1]),
+        bins.n_codes,
+        int(min(settings.mtry or bins.n_features, bins.n_features)),
+        bool(settings.entropy),
+        np.zeros(n_classes, _CLASS),
+        np.zeros(n_classes * bins.n_codes + OVERRUN, np.int32),
+    )
+
+
+@lean_kernel
+def search_node(
+    search: Search,
+    nodes: Nodes,
+    node: int,
+    order: Pointer,
+    start: int,
+    stop: int,
+    histogram: Pointer,
+    is_full: bool,
+) -> None:
+    """Try the candidates `order[start:stop]`, in O(n_candidates * n_bins * n_classes).
+
+    The node keeps the best split so far, with its two children, so that the search can go on with
+    another histogram. It closes after `mtry` candidates; if those were all constant, after the
+    first that is not. Among equal splits, the first wins.
+
+    nodes : needs room for two more
+    histogram : full, or partial for just these candidates
+    """
+    record = nodes.records[node]
+    n_features, n_codes = len(search.n_bins), search.n_codes
+    class_cells = (n_features if is_full else stop - start) * n_codes
+    classes = search.classes[: _list_classes(search, nodes.counts[node], is_full, class_cells)]
+    before = _node_purity(classes, search.entropy)
+    levels = on_stack(np.uint8, _MAX_CODES)
+    goes_right = on_stack(np.uint8, _MAX_CODES)
+    best = -np.inf if record.feature == LEAF else record.gain
+    best_cells, improved = histogram, False
+
+    for position in range(start, stop):
+        feature = order[position]
+        n_bins = np.int64(search.n_bins[feature])
+        cells = at(histogram, (feature if is_full else position - start) * n_codes)
+        n_missing = 0
+        for index in range(len(classes)):
+            n_missing += cells[classes[index].offset + n_bins]
+        is_categorical = search.categorical[feature]
+        if is_categorical:
+            n_tries = 1 if len(classes) == 2 else min(len(classes), _MAX_ORDERS)
+        else:
+            n_tries = 2 if n_missing else 1
+
+        for attempt in range(n_tries):
+            # Each attempt lines the bins up, and cuts that line. A number's missing values go
+            # last, then first.
+            line, n_cuts, missing_first = cells, n_bins - (n_missing == 0), attempt == 1
+            if is_categorical:
+                line, missing_first = at(search.reordered, 0), False
+                n_cuts = _order_levels(classes, cells, n_bins + 1, attempt, levels, line) - 1
+            for index in range(len(classes)):
+                entry = classes[index]
+                entry.n_left = cells[entry.offset + n_bins] if missing_first else 0
+            step = n_bins + 1 if is_categorical else 0
+            gain, cut = _best_cut(record, classes, line, step, n_cuts, search.entropy, before, best)
+            if cut < 0:
+                continue
+            best, best_cells, improved = gain, cells, True
+            record.gain = gain
+            record.feature = feature
+            if is_categorical:
+                _mark_levels(levels, n_cuts + 1, cut, n_bins, goes_right)
+            else:
+                _mark_threshold(classes, cells, cut, n_bins, goes_right)
+                goes_right[n_bins] = not missing_first if n_missing else _UNSEEN
+
+        if not record.has_varied:
+            record.has_varied = best > -np.inf or _varies(classes, cells, n_bins + 1)
+        if position + 1 == n_features or (position + 1 >= search.mtry and record.has_varied):
+            record.is_open = False
+            break
+    if improved:
+        _write_split(nodes, node, classes, best_cells, search.n_bins[record.feature], goes_right)
+
+
+# In place of a direction, for a bin that none of the node's rows are in.
+_UNSEEN = 2
+
+
+@inlined
+def _list_classes(search: Search, counts: np.ndarray, is_full: bool, class_cells: int) -> int:
+    n_present = 0
+    for label in range(len(counts)):
+        if counts[label] > 0:
+            entry = search.classes[n_present]
+            entry.weight = search.weights[label]
+            entry.offset = (label if is_full else n_present) * class_cells
+            entry.label = label
+            entry.n_rows = counts[label]
+            n_present += 1
+    return n_present
+
+
+@inlined
+def _node_purity(classes: np.ndarray, entropy: bool) -> float:
+    weight = terms = spread(0.0, _LANES)
+    for index in range(len(classes)):
+        part = spread(classes[index].n_rows * classes[index].weight, _LANES)
+        weight = weight + part
+        terms = terms + class_term(part, entropy)
+    return lane(purity(terms, weight, entropy), 0)
+
+
+@inlined
+def _best_cut(
+    record: Record,
+    classes: np.ndarray,
+    line: Pointer,
+    step: int,
+    n_cuts: int,
+    entropy: bool,
+    before: float,
+    best: float,
+) -> tuple[float, int]:
+    """Give the gain and the last left bin of the best cut that beats `best`, or -1 for the bin.
+
+    Each class has its counts `step` cells after the last; or at its own offset, if `step` is 0.
+    """
+    best_cut = -1
+    gains = on_stack(np.float64, _LANES)
+    for first in range(0, n_cuts, _LANES):
+        n_left = spread(np.int32(0), _LANES)
+        left_weight = right_weight = left_terms = right_terms = spread(0.0, _LANES)
+        for index in range(len(classes)):
+            entry = classes[index]
+            cells = at(line, (index * step if step else entry.offset) + first)
+            counts = running_sum(load(cells, _LANES)) + entry.n_left
+            entry.n_left = lane(counts, _LANES - 1)
+            n_left = n_left + counts
+            left = convert(counts, np.float64) * entry.weight
+            right = convert(spread(entry.n_rows, _LANES) - counts, np.float64) * entry.weight
+            left_weight = left_weight + left
+            right_weight = right_weight + right
+            left_terms = left_terms + class_term(left, entropy)
+            right_terms = right_terms + class_term(right, entropy)
+        after = purity(left_terms, left_weight, entropy) + purity(
+            right_terms, right_weight, entropy
+        )
+        gain = after - before
+        wins = (
+            (gain > best)
+            & (running_sum(spread(np.int32(1), _LANES)) < n_cuts - first + 1)
+            & (n_left >= record.min_rows_node)
+            & (n_left < record.n_rows - record.min_rows_node + 1)
+            & (left_weight > 0.0)
+            & (right_weight > 0.0)
+        )
+        if any_lane(wins):
+            store(gains, where(wins, gain, -np.inf))
+            for index in range(_LANES):
+                best_cut = first + index if gains[index] > best else best_cut
+                best = max(best, gains[index])
+    return best, best_cut
+
+
+@inlined
+def _rows_in_bin(classes: np.ndarray, cells: Pointer, code: int) -> int:
+    n_rows = 0
+    for index in range(len(classes)):
+        n_rows += cells[classes[index].offset + code]
+    return n_rows
+
+
+@inlined
+def _varies(classes: np.ndarray, cells: Pointer, n_codes: int) -> bool:
+    n_filled = 0
+    for code in range(n_codes):
+        n_filled += _rows_in_bin(classes, cells, code) > 0
+    return n_filled > 1
+
+
+@inlined
+def _order_levels(
+    classes: np.ndarray, cells: Pointer, n_codes: int, rank: int, levels: Pointer, line: Pointer
+) -> int:
+    """Sort the levels that occur by their share of the class of that rank; return their count.
+
+    Their codes go to `levels`, and their counts to `line`, with `n_codes` cells for each class.
+    """
+    chosen = classes[_class_of_rank(classes, rank)]
+    codes = on_stack(np.uint8, _MAX_CODES)
+    shares = on_stack(np.float64, _MAX_CODES)
+    n_levels = 0
+    for code in range(n_codes):
+        weight = 0.0
+        for index in range(len(classes)):
+            weight += cells[classes[index].offset + code] * classes[index].weight
+        codes[n_levels] = code
+        shares[n_levels] = cells[chosen.offset + code] / weight if weight > 0 else 0.0
+        n_levels += _rows_in_bin(classes, cells, code) > 0
+    for level in range(n_levels):
+        # Counting the smaller shares is quadratic, but has no branch to mispredict.
+        place = 0
+        for other in range(n_levels):
+            is_tied = (shares[other] == shares[level]) & (other < level)
+            place += (shares[other] < shares[level]) | is_tied
+        levels[place] = codes[level]
+        for index in range(len(classes)):
+            line[index * n_codes + place] = cells[classes[index].offset + codes[level]]
+    return n_levels
+
+
+@inlined
+def _class_of_rank(classes: np.ndarray, rank: int) -> int:
+    """Give the position of the heaviest class for rank 0, of the next for rank 1, and so on."""
+    ceiling, found = np.inf, -1
+    for _ in range(rank + 1):
+        heaviest, previous = -1.0, found
+        for index in range(len(classes)):
+            weight = classes[index].n_rows * classes[index].weight
+            if weight > heaviest and (weight < ceiling or (weight == ceiling and index > previous)):
+                heaviest, found = weight, index
+        ceiling = heaviest
+    return found
+
+
+@inlined
+def _mark_levels(
+    levels: Pointer, n_levels: int, cut: int, n_bins: int, goes_right: Pointer
+) -> None:
+    for code in range(n_bins + 1):
+        goes_right[code] = _UNSEEN
+    for place in range(n_levels):
+        goes_right[levels[place]] = place > cut
+
+
+@inlined
+def _mark_threshold(
+    classes: np.ndarray, cells: Pointer, cut: int, n_bins: int, goes_right: Pointer
+) -> None:
+    # Empty bins between the two sides are shared out, as a midpoint would do.
+    following = cut + 1
+    while following < n_bins and _rows_in_bin(classes, cells, following) == 0:
+        following += 1
+    last_left = (cut + following - 1) // 2 if following < n_bins else n_bins
+    for code in range(n_bins):
+        goes_right[code] = code > last_left
+
+
+@inlined
+def _write_split(
+    nodes: Nodes, node: int, classes: np.ndarray, cells: Pointer, n_bins: int, goes_right: Pointer
+) -> None:
+    """Give a node its rule and its children, in place of any earlier ones."""
+    record = nodes.records[node]
+    if record.to_left == 0:
+        record.to_left = nodes.size[0] - node
+        nodes.size[0] += 2
+    n_classes, n_words = nodes.counts.shape[1], nodes.goes_right.shape[1]
+    first_child = node + record.to_left
+    counts = at(nodes.counts, first_child * n_classes)
+    for cell in range(2 * n_classes):
+        counts[cell] = 0
+    n_right = 0
+    for index in range(len(classes)):
+        entry, n_rows = classes[index], 0
+        for code in range(n_bins + 1):
+            n_rows += cells[entry.offset + code] * (goes_right[code] & 1)
+        counts[entry.label] = entry.n_rows - n_rows
+        counts[n_classes + entry.label] = n_rows
+        n_right += n_rows
+
+    for side in range(2):
+        child = nodes.records[first_child + side]
+        child.path = path_hash(record.path, side + 1)
+        child.feature = LEAF
+        child.to_left = 0
+        child.n_rows = n_right if side else record.n_rows - n_right
+        child.min_rows_node = record.min_rows_node
+        child.min_rows_split = record.min_rows_split
+        child.levels_left = record.levels_left - 1
+        child.has_varied = False
+        n_present = 0
+        for index in range(len(classes)):
+            entry = classes[index]
+            n_present += counts[side * n_classes + entry.label] * entry.weight > 0
+        can_split = (child.n_rows >= child.min_rows_split) & (child.levels_left > 0)
+        child.is_open = can_split & (n_present > 1)
+
+    # Unseen levels follow the missing values; if those are unseen too, the larger child.
+    unseen = goes_right[n_bins] if goes_right[n_bins] != _UNSEEN else 2 * n_right > record.n_rows
+    mask = at(nodes.goes_right, node * n_words)
+    for word in range(n_words):
+        bits = 0
+        for code in range(64 * word, min(64 * word + 64, n_bins + 1)):
+            bits |= np.int64(unseen if goes_right[code] == _UNSEEN else goes_right[code]) << (
+                code & 63
+            )
+        mask[word] = bits
+        nodes.goes_right[first_child, word] = nodes.goes_right[first_child + 1, word] = 0
