@@ -1,0 +1,121 @@
+"""From a path to a typed table."""
+
+import glob
+import os
+import re
+import zlib
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from oml.engines.files.cells import survey
+from oml.engines.files.columns import column_sql
+from oml.engines.files.delimited import stage_delimited
+from oml.engines.files.json_records import stage_json
+from oml.engines.files.options import ReadOptions, listed, option, shown
+from oml.engines.files.staging import Stage, tidy
+from oml.engines.files.text import NOT_TEXT, TextFile
+from oml.engines.files.workbook import SIGNATURES, stage_workbook
+
+if TYPE_CHECKING:
+    import duckdb
+
+_JSON_NAME = re.compile(r"\.(json|jsonl|ndjson)(\.gz)?$", re.IGNORECASE)
+_JSON_START = re.compile(r'\s*(\[\s*)?\{\s*"')
+_MARKUP_START = re.compile(r"\s*<(\?xml|!doctype|html|table)", re.IGNORECASE)
+_CONTROL = re.compile(r"[\0-\x08\x0e-\x1a]")
+
+
+def load_file(
+    cursor: "duckdb.DuckDBPyConnection", path: str, table: str, options: ReadOptions
+) -> list[str]:
+    """Read a file, or the files that match a pattern, into a new table.
+
+    `table` is a quoted name. Its columns are c0, c1, ... and its rows are in file order.
+    Returns the columns' own names. On failure, nothing is left behind.
+    """
+    stage = Stage(cursor)
+    try:
+        formats = {_stage_file(stage, file, options) for file in _expand(path)}
+        names = _distinct(stage.names)
+        as_text = {_find_column(name, names, path) for name in options.text_columns}
+        # Where commas separate the fields, they are not the decimal mark.
+        usual_mark = "." if formats <= {",", "json"} else None
+        if "json" in formats:
+            options = replace(options, decimal=".")
+        surveyed = survey(stage, names, options)
+        # A column with neither a name nor values is padding.
+        columns = [c for c in surveyed if stage.names[c.index] or c.counts.keys() - {"null"}]
+        columns = columns or surveyed
+        values = column_sql(columns, as_text, usual_mark, one_locale="workbook" not in formats)
+        select = ", ".join(f"{value} AS c{i}" for i, value in enumerate(values))
+        stage.query(f"CREATE TABLE {table} AS SELECT {select} FROM {stage.table}")
+        return [column.name for column in columns]
+    finally:
+        stage.drop()
+
+
+def _expand(path: str) -> list[str]:
+    full = os.path.expanduser(path)
+    if os.path.isdir(full):
+        pattern = os.path.join(path, "*.csv")
+        raise ValueError(f"{path}: it is a folder. Name a file, or a pattern such as {pattern}.")
+    found = [full] if os.path.isfile(full) else sorted(glob.glob(full, recursive=True))
+    if files := list(filter(os.path.isfile, found)):
+        return files
+    raise FileNotFoundError(f"{path}: there is no such file.")
+
+
+def _stage_file(stage: Stage, path: str, options: ReadOptions) -> str:
+    """Stage one file, and return its format: 'workbook', 'json' or the delimiter."""
+    try:
+        # Content comes before the name: many an exported '.xls' is tab-separated text.
+        with open(path, "rb") as raw:
+            is_workbook = raw.read(4) in SIGNATURES
+        if is_workbook:
+            stage_workbook(stage, path, options)
+            return "workbook"
+        file = TextFile.at(path, options.encoding)
+        with file.open() as text:
+            start = text.read(4096)
+        if len(_CONTROL.findall(start)) > len(start) / 20:
+            raise ValueError(NOT_TEXT)
+        if _MARKUP_START.match(start):
+            raise ValueError("it holds HTML or XML. Save the table as CSV or xlsx.")
+        if _JSON_NAME.search(path) or _JSON_START.match(start):
+            stage_json(stage, file, options)
+            return "json"
+        return stage_delimited(stage, file, options)
+    except UnicodeError as error:
+        advice = f"Name its encoding with {option('encoding')}."
+        raise ValueError(f"{path}: it is not valid text ({error}). {advice}") from error
+    except (OSError, EOFError, zlib.error) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise ValueError(f"{path}: it cannot be read ({cause}).") from error
+    except ValueError as error:
+        raise ValueError(f"{path}: {error}") from error.__cause__
+
+
+def _distinct(header: Sequence[str]) -> list[str]:
+    """Name blank columns after their position, and number repeated names."""
+    taken, names = set(header), {}
+    for position, given in enumerate(header, 1):
+        name = stem = given or f"column{position}"
+        copy = 1
+        while name in names or (name != given and name in taken):
+            copy += 1
+            name = f"{stem}_{copy}"
+        names[name] = position
+    return list(names)
+
+
+def _find_column(wanted: str, names: list[str], path: str) -> int:
+    if wanted in names:
+        return names.index(wanted)
+    found = [i for i, name in enumerate(names) if name.casefold() == tidy(wanted).casefold()]
+    if len(found) != 1:
+        raise ValueError(
+            f"{path}: {option('text_columns')} names {shown(wanted)}, "
+            f"which is not one of its columns: {listed(names)}."
+        )
+    return found[0]

@@ -1,0 +1,120 @@
+"""The temporary table that holds every cell as text until the types are known."""
+
+import unicodedata
+import uuid
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from itertools import islice, zip_longest
+from typing import TYPE_CHECKING, Any
+
+from oml.engines.files.options import shown
+
+if TYPE_CHECKING:
+    import duckdb
+
+MAX_COLUMNS = 10_000
+SPACES = " \t\r\n\0\u00a0\u202f\u3000\ufeff"
+_BATCH_CELLS = 500_000
+
+
+def literal(text: str) -> str:
+    return "('" + text.replace("'", "''").replace("\0", "' || chr(0) || '") + "')"
+
+
+def tidy(text: str) -> str:
+    """Without surrounding spaces, and with accents joined to their letters."""
+    return unicodedata.normalize("NFC", text.strip(SPACES))
+
+
+def tidy_sql(cell: str) -> str:
+    """The same in SQL, with NULL for an empty cell."""
+    # Normalising all text would also replace the variant kanji that are used in names.
+    accents = r"'[\x{300}-\x{36f}\x{3099}\x{309a}]'"
+    joined = f"if(regexp_matches({cell}, {accents}), nfc_normalize({cell}), {cell})"
+    return f"nullif(trim({joined}, {literal(SPACES)}), '')"
+
+
+def check_width(n_columns: int) -> None:
+    if n_columns > MAX_COLUMNS:
+        raise ValueError(f"it has {n_columns:,} columns, and the limit is {MAX_COLUMNS:,}.")
+
+
+@dataclass(frozen=True)
+class Part:
+    """One file's share of the staged rows."""
+
+    path: str
+    first_row: int
+    place: Callable[[int], str]  # From a row's position in the file's data to "line 12".
+
+
+class Stage:
+    """Columns c0, c1, ... of text, with the non-empty rows of one or more files in order."""
+
+    def __init__(self, cursor: "duckdb.DuckDBPyConnection") -> None:
+        self.cursor = cursor
+        self.table = f"oml_stage_{uuid.uuid4().hex}"
+        self.names: list[str] = []
+        self.parts: list[Part] = []
+        self.n_rows = 0
+
+    def query(self, sql: str, *parameters: object) -> list[Any]:
+        return self.cursor.execute(sql, parameters).fetchall()
+
+    def begin_file(self, path: str, names: Sequence[str], place: Callable[[int], str]) -> None:
+        """Make room for a file's rows. A blank name stands for a column without one."""
+        check_width(len(names))
+        if not self.parts:
+            self.names = list(names)
+            columns = ", ".join(f"c{i} VARCHAR" for i in range(len(names)))
+            self.query(f"CREATE TEMP TABLE {self.table} ({columns})")
+        for i, (name, first) in enumerate(zip_longest(names, self.names, fillvalue="")):
+            if name != first:
+                raise ValueError(
+                    f"column {i + 1} is {shown(name)}, but {shown(first)} in "
+                    f"{self.parts[0].path}. Files read together need the same header."
+                )
+        for i in range(len(self.names), len(names)):
+            self.query(f"ALTER TABLE {self.table} ADD COLUMN c{i} VARCHAR")
+            self.names.append("")
+        self.parts.append(Part(path, self.n_rows, place))
+
+    def insert(self, relation: str, width: int, *parameters: object) -> None:
+        """Append the non-empty rows of a relation with text columns c0, c1, ..."""
+        columns = ", ".join(f"c{i}" for i in range(width))
+        # The first test settles nearly every row, and spares joining its cells.
+        filled = (
+            "CASE WHEN ascii(c0) BETWEEN 33 AND 126 THEN true "
+            f"ELSE ltrim(concat({columns}), {literal(SPACES)}) <> '' END"
+        )
+        target = self.table if width == len(self.names) else f"{self.table} ({columns})"
+        sql = f"INSERT INTO {target} SELECT * FROM {relation} WHERE {filled}"
+        self.n_rows += self.query(sql, *parameters)[0][0]
+
+    def insert_rows(self, rows: Iterable[Sequence[str]], width: int) -> None:
+        """Append rows of `width` cells each."""
+        import pyarrow as pa
+
+        rows, view = iter(rows), f"{self.table}_rows"
+        while batch := list(islice(rows, _BATCH_CELLS // width)):
+            cells = pa.array(batch, pa.list_(pa.large_string(), width))
+            self.cursor.register(view, pa.table({"cells": cells}))
+            columns = ", ".join(f"nullif(cells[{i + 1}], '') AS c{i}" for i in range(width))
+            try:
+                self.insert(f"(SELECT {columns} FROM {view})", width)
+            finally:
+                self.cursor.unregister(view)
+
+    def rows(self, start: int, stop: int) -> list[list[str]]:
+        """The rows at these positions, with '' for an empty cell."""
+        found = self.query(f"FROM {self.table} LIMIT {stop - start} OFFSET {start}")
+        return [[tidy(cell or "") for cell in row] for row in found]
+
+    def truncate(self, n_rows: int) -> None:
+        """Keep only the first rows."""
+        first_cut = f"SELECT rowid FROM {self.table} LIMIT 1 OFFSET {n_rows}"
+        self.query(f"DELETE FROM {self.table} WHERE rowid >= ({first_cut})")
+        self.n_rows = n_rows
+
+    def drop(self) -> None:
+        self.query(f"DROP TABLE IF EXISTS {self.table}")

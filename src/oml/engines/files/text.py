@@ -1,0 +1,80 @@
+"""A file's bytes as text."""
+
+import codecs
+import glob
+import gzip
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import IO, Any
+
+from oml.engines.files.options import option
+
+_ENCODINGS = ["utf_8", "utf_16", "cp1252", "cp932"]
+_BLOCK = 1 << 16
+
+NOT_TEXT = (
+    "it is not text in UTF-8, UTF-16, Windows-1252 or Shift JIS, nor a workbook. "
+    f"If it is text in another encoding, name that with {option('encoding')}."
+)
+
+
+@dataclass(frozen=True)
+class TextFile:
+    path: str
+    encoding: str
+
+    @classmethod
+    def at(cls, path: str, encoding: str | None) -> "TextFile":
+        if encoding is None:
+            from charset_normalizer import from_bytes
+
+            match = from_bytes(_sample(path), cp_isolation=_ENCODINGS, threshold=1.0).best()
+            if match is None:
+                raise ValueError(NOT_TEXT)
+            encoding = match.encoding
+        name = codecs.lookup(encoding).name
+        return cls(path, "utf-8-sig" if name == "utf-8" else name)
+
+    def open(self) -> IO[str]:
+        """The text, with every kind of line end as a line feed."""
+        return _open(self.path, "rt", encoding=self.encoding)
+
+    @contextmanager
+    def for_duckdb(self) -> Iterator[str]:
+        """A pattern that matches only a plain UTF-8 file with this text."""
+        with open(self.path, "rb") as file:
+            is_plain = not file.read(3).startswith((_GZIP, codecs.BOM_UTF8))
+        if is_plain and self.encoding == "utf-8-sig":
+            yield glob.escape(os.path.abspath(self.path))
+            return
+        with tempfile.TemporaryDirectory(prefix="oml-") as folder:
+            copy = os.path.join(folder, "text")
+            with self.open() as source, open(copy, "w", encoding="utf-8", newline="") as target:
+                shutil.copyfileobj(source, target)
+            yield glob.escape(copy)
+
+
+_GZIP = b"\x1f\x8b"
+
+
+def _open(path: str, mode: str, encoding: str | None = None) -> Any:
+    with open(path, "rb") as file:
+        opener: Any = gzip.open if file.read(2) == _GZIP else open
+    return opener(path, mode, encoding=encoding)
+
+
+def _sample(path: str) -> bytes:
+    """Whole lines from the first part of the file that is not plain ASCII."""
+    with _open(path, "rb") as file:
+        while (block := file.read(_BLOCK)).isascii() and block:
+            pass
+        file.seek(max(0, file.tell() - len(block) - 2))
+        block = file.read(2 * _BLOCK)
+        if not file.read(1):
+            return block
+    end = max(block.rfind(byte) for byte in b"\r\n,")
+    return block[: end + end % 2]  # An even length keeps the last UTF-16 character whole.
