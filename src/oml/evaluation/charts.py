@@ -1,0 +1,114 @@
+"""The charts of a ranking."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from oml.evaluation import formats
+from oml.evaluation.scores import Floats, Scores
+from oml.evaluation.sheet import BLUE, COLOURS, GREY, ORANGE, PALE_BLUE, Axis, Chart, Series
+
+_ENDS = np.array([0.0, 1.0])
+
+
+def gains(ranked: Mapping[str, Scores]) -> Chart:
+    curves = {name: scores.gains()[["share", "gain"]] for name, scores in ranked.items()}
+    return Chart(
+        "Cumulative gains",
+        "Going down the list from the best score: how many of the positives are reached.",
+        Axis.shares("Rows, best score first"),
+        Axis.shares("Positives reached"),
+        [Series("guide", "Random", _ENDS, _ENDS, GREY), *_lines(curves)],
+    )
+
+
+def roc(ranked: Mapping[str, Scores], *marks: Series) -> Chart:
+    curves = {name: scores.roc()[["fpr", "tpr"]] for name, scores in ranked.items()}
+    return Chart(
+        "ROC curve",
+        "Each point is a threshold. The nearer the top left corner, the better.",
+        Axis.shares("Negatives flagged (false positive rate)"),
+        Axis.shares("Positives flagged (recall)"),
+        [Series("guide", "Random", _ENDS, _ENDS, GREY), *_lines(curves), *marks],
+    )
+
+
+def precision_recall(ranked: Mapping[str, Scores]) -> Chart:
+    curves = {}
+    for name, scores in ranked.items():
+        _, recall, precision = scores.precision_recall().to_numpy().T
+        # Steps, since a straight line between two thresholds would overstate the precision.
+        corners = np.repeat(np.append(0, recall), 2)[1:-1], np.repeat(precision, 2)
+        curves[name] = np.column_stack(corners)
+    base_rate = np.full(2, next(iter(ranked.values())).base_rate)
+    return Chart(
+        "Precision and recall",
+        "How pure the flagged rows stay as more of the positives are flagged.",
+        Axis.shares("Positives flagged (recall)"),
+        Axis.shares("Precision"),
+        [Series("guide", "Random", _ENDS, base_rate, GREY), *_lines(curves)],
+    )
+
+
+def lift(scores: Scores) -> Chart:
+    table = scores.calibration()
+    deciles = table.decile.to_numpy(float)
+    lifts, *bounds = table[["response_rate", "low", "high"]].to_numpy().T / scores.base_rate
+    limits = 0.4, 10.6
+    return Chart(
+        "Lift by decile",
+        "Each tenth of the list: its rate of positives, as a multiple of the overall rate.",
+        Axis("Decile, best score first", deciles, [f"{decile:.0f}" for decile in deciles], limits),
+        Axis.over("Lift", 0.0, float(bounds[1].max())),
+        [
+            Series("bars", "Lift, with 95% interval", deciles, lifts, PALE_BLUE, np.array(bounds)),
+            Series("guide", "Random", np.array(limits), np.ones(2), GREY),
+        ],
+    )
+
+
+def calibration(scores: Scores) -> Chart:
+    table = scores.calibration()
+    means, rates, *bounds = table[["mean_score", "response_rate", "low", "high"]].to_numpy().T
+    top = min(float(max(means.max(), bounds[1].max())), 1.0)
+    x, y = Axis.shares("Mean score of a decile", top), Axis.shares("Actual rate of positives", top)
+    return Chart(
+        "Calibration",
+        "On the dashed line, a score can be read as a true probability.",
+        x,
+        y,
+        [
+            Series("guide", "Perfect", np.array(x.limits), np.array(y.limits), GREY),
+            Series("dots", "Deciles, with 95% interval", means, rates, BLUE, np.array(bounds)),
+        ],
+    )
+
+
+def distribution(scores: Scores, names: list[str], threshold: float | None) -> Chart:
+    table = scores.distribution()
+    edges = np.append(table.low, table.high.iloc[-1])
+    classes = zip(names, (table.negatives, table.positives), (GREY, BLUE), strict=True)
+    series = [
+        Series("area", name, edges, counts.to_numpy() / counts.sum(), colour)
+        for name, counts, colour in classes
+        if counts.sum()
+    ]
+    y = Axis.shares("Share of the class", max(float(area.y.max()) for area in series))
+    if threshold is not None and edges[0] <= threshold <= edges[-1]:
+        name = f"Threshold {formats.exact(threshold)}"
+        series.append(Series("guide", name, np.full(2, threshold), np.array(y.limits), ORANGE))
+    return Chart(
+        "Score distributions",
+        "The less the two classes overlap, the better the scores tell them apart.",
+        Axis.over("Score", edges[0], edges[-1]),
+        y,
+        series,
+    )
+
+
+def _lines(curves: Mapping[str, Floats]) -> list[Series]:
+    lines = []
+    for (name, curve), colour in zip(curves.items(), COLOURS, strict=False):
+        x, y = np.asarray(curve).T
+        lines.append(Series("line", name, x, y, colour))
+    return lines
