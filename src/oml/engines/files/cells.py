@@ -12,9 +12,10 @@ YES_NO = (("yes", "no"), ("y", "n"), ("ja", "nein"), ("oui", "non"))
 # Never a real value, so missing in text as well.
 _NULL = r"NULL|\\N|#N/A|#DIV/0!|#VALUE!|#REF!|#NAME\?|#NUM!|#NULL!|#NV|#WERT!"
 # Missing among numbers, dates and yes/no, but NA is also Namibia and None a category.
-_GAP = r"(?i:na|n/a|n\.a\.|<na>|nan|nat|null)|None|[-–—?.]|--|0000-00-00( 00:00:00)?"
+_GAP = r"(?i:na|n/a|n\.a\.|<na>|nan|nat|null)|None|[-–—?.]|--"
 
 UNIT = r"[$€£¥₹₩円%]|USD|EUR|GBP|JPY|CHF|kg|km|cm|mm|lbs?"
+LONG = r"^[^0-9.,]*[1-9](\d{15}|\d{0,2}([,. ']\d{3}){5})"  # 16 or more whole digits
 _EXPONENT = r"([eE][-+]?\d{1,3})?"
 _WHOLE = r"(0|[1-9]\d*|[1-9]\d{0,2}([ ']\d{3})+)"
 
@@ -42,8 +43,8 @@ _TIME = rf"((T|,? +){CLOCK}( ?({ZONE}))?)?"
 
 # The first pattern that matches names the kind.
 _FIGURES = {
+    "gap": "0000-00-00( 00:00:00)?",
     "code": r"0\d+(\.\d+)?|\+\d{8,}",
-    "long": r"-?[1-9]\d{15,}(\.0+)?",
     "integer": _amount(_WHOLE),
     "point_or_thousands": _amount(r"[1-9]\d{0,2}\.\d{3}"),
     "comma_or_thousands": _amount(r"[1-9]\d{0,2},\d{3}"),
@@ -55,6 +56,7 @@ _FIGURES = {
     rf"|\d\d?\.?[- /]?{MONTH}\.?,?[- /]?{_YEAR}|{MONTH}\.?[- ]\d\d?(,? |-){_YEAR}){_TIME}",
     "unordered_date": rf"(\d\d?/\d\d?/{_YEAR}|\d\d?-\d\d?-{_YEAR}|\d\d\.\d\d\.\d\d){_TIME}",
 }
+_FIGURE_START = rf"^([-+(., ]|{UNIT}|{MONTH})*\d"
 _WORDS = {
     "null": _NULL,
     "gap": _GAP,
@@ -63,24 +65,8 @@ _WORDS = {
     "infinity": "(?i)[-+]?inf(inity)?",
 }
 DATES = frozenset({"iso_date", "date", "unordered_date"})
-NUMBERS = frozenset(_FIGURES.keys() - DATES | {"infinity"})
 MISSING = frozenset({"null", "gap"})
-
-
-def _plain_fraction(mark: str) -> str:
-    not_three = r"[1-9]\d?|0[1-9]|\d{3,}[1-9]\d*"
-    return rf"-?((0|[1-9]\d{{3,14}}){mark}0*[1-9]\d*|[1-9]\d{{0,2}}{mark}({not_three}))"
-
-
-# Most cells of a large file are plain numbers. Each is replaced by one of its kind before the
-# distinct cells are sorted, which is what makes looking at every row affordable.
-_STAND_INS = {
-    "1": r"-?(0|[1-9]\d{0,14})",
-    "1.234": r"-?[1-9]\d{0,2}\.\d\d[1-9]",
-    "0.5": _plain_fraction("[.]"),
-    "1.0": r"-?(0|[1-9]\d{0,14})\.00?",
-    "0,5": _plain_fraction(","),
-}
+NUMBERS = frozenset(_FIGURES.keys() - DATES - MISSING | {"infinity"})
 
 
 def matches(cell: str, pattern: str) -> str:
@@ -89,7 +75,7 @@ def matches(cell: str, pattern: str) -> str:
 
 def narrow_sql(cell: str) -> str:
     """With full-width digits and typographic signs as their ASCII forms."""
-    wide, ascii_ = "０１２３４５６７８９．，－＋％￥／：−–’\u00a0\u202f", "0123456789.,-+%¥/:--'  "
+    wide, ascii_ = "０１２３４５６７８９．，－＋％￥／：−–’\u202f", "0123456789.,-+%¥/:--' "
     narrowed = f"translate({cell}, {literal(wide)}, {literal(ascii_)})"
     return f"if(strlen({cell}) = length({cell}), {cell}, {narrowed})"
 
@@ -105,7 +91,9 @@ def _with_kinds(cells: str, missing: Collection[str]) -> str:
         for cell, kinds in (("text", _WORDS), ("figure", _FIGURES))
     )
     return f"""SELECT *, CASE WHEN text IS NULL OR {_one_of("text", missing)} THEN 'null'
-            {words} {figures} ELSE 'text' END AS kind
+            WHEN NOT regexp_matches(figure, {literal(_FIGURE_START)})
+                THEN CASE {words} ELSE 'text' END
+            {figures} ELSE 'text' END AS kind
         FROM (SELECT *, {narrow_sql("text")} AS figure
             FROM (SELECT *, {tidy_sql("cell")} AS text FROM ({cells})))"""
 
@@ -124,6 +112,7 @@ class Column:
     untidy: bool = False
     decorated: bool = False  # A number has more than digits, marks, an exponent and a minus.
     has_commas: bool = False
+    has_long: bool = False
     fractions: set[str] = field(default_factory=set)  # Decimal marks that would give a fraction.
 
     def count(self, kinds: Collection[str]) -> int:
@@ -150,11 +139,12 @@ class Column:
     def refusal(self, where: str, problem: str, *advice: str) -> ValueError:
         """An error about the first cell that meets a condition."""
         row_id, text = self.select("min(first_row), arg_min(text, first_row)", where)
-        row = self.stage.query(f"SELECT count(*) FROM {self.stage.table} WHERE rowid < {row_id}")
-        part = next(part for part in reversed(self.stage.parts) if part.first_row <= row[0][0])
+        earlier = f"SELECT count(*) FROM {self.stage.table} WHERE rowid < {row_id}"
+        ((row,),) = self.stage.query(earlier)
+        part = next(part for part in reversed(self.stage.parts) if part.first_row <= row)
         keep = f"keep the column as text with {option('text_columns', self.name)}"
         return ValueError(
-            f"{part.path}: {part.place(row[0][0] - part.first_row)}, column {shown(self.name)}: "
+            f"{part.path}: {part.place(row - part.first_row)}, column {shown(self.name)}: "
             f"{shown(text)} {problem}. {', or '.join((*advice, keep))}."
         )
 
@@ -167,23 +157,57 @@ def _missing(options: ReadOptions) -> list[str]:
     return [tidy(text) for text in options.missing]
 
 
+def _stand_in(cell: str, missing: Collection[str]) -> str:
+    """A fixed cell of the same kind for the commonest spellings, else the cell itself.
+
+    Few distinct cells are then left to sort, which makes looking at every row affordable.
+    """
+
+    def first_of(patterns: dict[str, str]) -> str:
+        cases = (
+            f"WHEN {matches(cell, pattern)} THEN {cell if fixed in missing else literal(fixed)}"
+            for fixed, pattern in patterns.items()
+        )
+        return f"CASE {' '.join(cases)} ELSE {cell} END"
+
+    def with_mark(mark: str) -> str:
+        not_three = r"[1-9]\d?|0[1-9]|\d{3,}[1-9]\d*"
+        fraction = rf"(0|[1-9]\d{{3,14}})[{mark}]0*[1-9]\d*|[1-9]\d{{0,2}}[{mark}]({not_three})"
+        patterns = {
+            f"0{mark}5": f"-?({fraction})",
+            f"1{mark}234": rf"-?[1-9]\d{{0,2}}[{mark}](\d\d[1-9]|\d[1-9]0|[1-9]00)",
+            f"1{mark}0": rf"{whole}[{mark}]00?",
+        }
+        return first_of(patterns)
+
+    whole = r"-?(0|[1-9]\d{0,14})"
+    others = {
+        "1": whole,
+        "01": r"0\d+",
+        "x": r"[0-9a-f-]{16,}[a-df][0-9a-f-]*",  # A hash or a UUID.
+        "2000-01-01 00:00:00": r"[12]\d{3}-\d\d-\d\d[T ]\d\d:\d\d:\d\d",
+    }
+    # Ids and sentences: too long for a word with a meaning, or ending in a digit.
+    text = first_of({"x": r"[ -~]{9,}[!-~]|[ -~]*\d"})
+    return f"""CASE WHEN ascii({cell}) >= ascii('A')
+            THEN if(strlen({cell}) < 6 OR regexp_matches({cell}, {literal(_FIGURE_START)}),
+                {cell}, {text})
+        WHEN contains({cell}, '.') THEN {with_mark(".")}
+        WHEN contains({cell}, ',') THEN {with_mark(",")} ELSE {first_of(others)} END"""
+
+
 def survey(stage: Stage, names: list[str], options: ReadOptions) -> list[Column]:
     """Count the kinds of cell in every column, in one pass over all rows."""
     missing = _missing(options)
-    stand_ins = " ".join(
-        f"WHEN {matches('v', pattern)} THEN '{stand_in}'"
-        for stand_in, pattern in _STAND_INS.items()
-        if stand_in not in missing
-    )
     # One expression over unpivoted cells: planning one for each column takes quadratic time.
     cells = f"""SELECT name, count(*) AS n,
-            CASE WHEN {_one_of("v", missing)} THEN v {stand_ins} ELSE v END AS cell
+            if({_one_of("v", missing)}, v, {_stand_in("v", missing)}) AS cell
         FROM (UNPIVOT {stage.table} ON COLUMNS(*) INTO NAME name VALUE v) GROUP BY name, cell"""
     bare = matches("text", r"-?[0-9.,]+" + _EXPONENT)
     fraction = "regexp_matches(figure, '[{}]0*[1-9]|[0-9][eE][-+0-9]')"
 
     def any_number(condition: str) -> str:
-        return f"bool_or(if({of_kind(_FIGURES.keys() - DATES)}, {condition}, false))"
+        return f"bool_or(if({of_kind(NUMBERS - {'infinity'})}, {condition}, false))"
 
     found = stage.query(
         f"""SELECT name, kind,
@@ -194,16 +218,18 @@ def survey(stage: Stage, names: list[str], options: ReadOptions) -> list[Column]
                 ELSE 'time' END AS detail,
             sum(n), bool_or(text IS DISTINCT FROM cell),
             {any_number(f"NOT {bare}")}, {any_number("contains(figure, ',')")},
-            {any_number(fraction.format("."))}, {any_number(fraction.format(","))}
+            {any_number(fraction.format("."))}, {any_number(fraction.format(","))},
+            {any_number(f"regexp_matches(figure, {literal(LONG)})")}
         FROM ({_with_kinds(cells, missing)}) GROUP BY ALL"""
     )
     columns = [Column(stage, options, index, name) for index, name in enumerate(names)]
-    for name, kind, detail, n, untidy, decorated, commas, point, comma in found:
+    for name, kind, detail, n, untidy, decorated, commas, point, comma, long in found:
         column = columns[int(name[1:])]
         column.counts[kind] += n
         column.details.setdefault(kind, Counter())[detail] += n
         column.untidy |= untidy
         column.decorated |= decorated
         column.has_commas |= commas
+        column.has_long |= long
         column.fractions.update("." * point + "," * comma)
     return columns

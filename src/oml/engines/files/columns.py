@@ -56,13 +56,12 @@ def _holds_only(column: Column, kinds: Collection[str], noun: str) -> bool:
         return False
     odd = f"NOT {of_kind({*kinds, *MISSING})}"
     if _are_few(n_odd, n_good) or _are_placeholders(column, n_good, odd, kinds):
-        (example,) = column.select("arg_min(text, first_row)", odd)
-        raise column.refusal(
-            odd,
-            f"is not a {noun}, unlike {n_good:,} of the column's {n_good + n_odd:,} values",
-            "Correct the cell",
-            f"read it as missing with {option('missing', example[:200])}",
-        )
+        example, row = column.select("arg_min(text, first_row), min(first_row)", odd)
+        advice = ["Correct the cell", f"read it as missing with {option('missing', example[:200])}"]
+        if row == 0:
+            advice.append(f"use {option('header_row')} if this row has the column names")
+        problem = f"is not a {noun}, unlike {n_good:,} of the column's {n_good + n_odd:,} values"
+        raise column.refusal(odd, problem, *advice)
     return False
 
 

@@ -22,9 +22,13 @@ class DateColumn:
         orders: tuple[str, ...] = DATE_ORDERS
         if not column.counts["unordered_date"] or column.options.date_order:
             orders = (column.options.date_order or "dmy",)
-        failures = column.select(
-            ", ".join(f"sum(if({_parse(column, 'figure', o)} IS NULL, n, 0))" for o in orders),
-            of_kind(DATES),
+        cells = (
+            f"SELECT {column.text()} AS text, count(*) AS n FROM {column.stage.table} GROUP BY 1"
+        )
+        sums = (f"sum(if({_parse(column, 'figure', o)} IS NULL, n, 0))" for o in orders)
+        (failures,) = column.stage.query(
+            f"SELECT {', '.join(sums)} FROM "
+            f"(SELECT n, {narrow_sql('text')} AS figure FROM ({cells}) WHERE text IS NOT NULL)"
         )
         best = tuple(o for o, n in zip(orders, failures, strict=True) if n == min(failures))
         return cls(column, best, min(failures))

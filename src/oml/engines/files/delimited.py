@@ -89,8 +89,9 @@ def _records(
             else:
                 if cells is None:
                     return
-                if line > after and not (line == 1 and _SEP_LINE.fullmatch(delimiter.join(cells))):
-                    yield Record(line, cells)
+                is_sep_line = line == 1 and _SEP_LINE.fullmatch(delimiter.join(cells))
+                if line > after:
+                    yield Record(line, [] if is_sep_line else cells)
             line = reader.line_num + 1
 
 
@@ -103,13 +104,11 @@ def _insert_regular(
     # DuckDB skips records, not lines.
     with closing(_records(file, delimiter)) as records:
         earlier = next(i for i, record in enumerate(records) if record.line == first.line)
-    with closing(_records(file, delimiter)) as records:
-        earlier += next(records).line - 1
     columns = ", ".join(f"c{i}: 'VARCHAR'" for i in range(width))
-    relation = (
-        f"read_csv($1, delim=$2, skip={earlier}, columns={{{columns}}}, quote='\"', escape='\"', "
-        "header=false, auto_detect=false, compression='none', hive_partitioning=false)"
-    )
+    # While '' means NULL, DuckDB accepts a row that an unquoted delimiter has shifted by one.
+    relation = f"""(SELECT nullif(COLUMNS(*), '') FROM read_csv(
+        $1, delim=$2, skip={earlier}, columns={{{columns}}}, nullstr=chr(10), quote='"', escape='"',
+        header=false, auto_detect=false, compression='none', hive_partitioning=false))"""
     start = stage.n_rows
     try:
         with file.for_duckdb() as pattern:

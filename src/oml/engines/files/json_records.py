@@ -1,5 +1,6 @@
 """Stage JSON Lines, or a JSON array of objects."""
 
+import json
 import re
 
 from oml.engines.files.options import ReadOptions, shown
@@ -27,7 +28,21 @@ def stage_json(stage: Stage, file: TextFile, options: ReadOptions) -> None:
             stage.insert(f"(SELECT {columns} FROM ({cells}))", len(keys), pattern, pointers)
     except duckdb.InvalidInputException as error:
         cause = re.sub(r'^.*? in file ".*?",? ', "", str(error).splitlines()[0]).strip(" .")
-        raise ValueError(f"it is not valid JSON ({cause}). {_EXPECTED}") from error
+        problem = _bad_line(file) or f"it is not valid JSON ({cause})"
+        raise ValueError(f"{problem}. {_EXPECTED}") from error
+
+
+def _bad_line(file: TextFile) -> str | None:
+    """The fault in JSON Lines. DuckDB's own message counts neither lines nor records exactly."""
+    with file.open() as text:
+        for number, line in enumerate(map(str.strip, text), 1):
+            if line.startswith("[") or line == "{":
+                return None
+            try:
+                json.loads(line or "0")
+            except json.JSONDecodeError as error:
+                return f"line {number} is not valid JSON ({error.msg}): {shown(line)}"
+    return None
 
 
 def _keys(stage: Stage, objects: str, pattern: str) -> list[str]:

@@ -137,8 +137,7 @@ def cut_footer(stage: Stage, footer_rows: int | None) -> None:
 def _is_footer(row: list[str], above: list[list[str]], stage: Stage) -> bool:
     filled = [cell for cell in row if cell]
     if _TOTAL.fullmatch(filled[0]):
-        # Rows of totals are data where the same word is also used further up.
-        return not any(filled[0] in other for other in above)
+        return True
     if len(filled) == 1 and " " in filled[0] and not _figures(filled):
         body = above[: max(1, len(above) - TAIL_ROWS)]
         # In a table of two columns, a name beside an empty cell is an ordinary row.

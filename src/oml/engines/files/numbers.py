@@ -1,6 +1,6 @@
 """Read a column of numbers."""
 
-from oml.engines.files.cells import NUMBERS, UNIT, Column, narrow_sql, of_kind
+from oml.engines.files.cells import LONG, NUMBERS, UNIT, Column, narrow_sql, of_kind
 from oml.engines.files.options import listed, option
 from oml.engines.files.staging import literal
 
@@ -16,34 +16,39 @@ def proven_marks(column: Column) -> set[str]:
 
 def number_sql(column: Column, usual_mark: str | None) -> str:
     """SQL for the column's values. `usual_mark` is the decimal mark of the rest of the file."""
-    if column.counts["code"]:
+    if column.counts["code"] or column.count(NUMBERS) == column.counts["infinity"]:
         return column.text()
     mark = _decimal_mark(column, usual_mark)
-    text = column.text()
+    text = _plain(column, column.text(), mark)
+    if _is_percentage(column):
+        # Moving the point in the text gives 0.07 for 7%, where dividing may not.
+        return f"coalesce(TRY_CAST({text} || 'e-2' AS DOUBLE), CAST({text} AS DOUBLE) / 100)"
+    whole = not column.counts["infinity"] and mark not in column.fractions
+    if column.has_long:
+        value = f"TRY_CAST({_plain(column, 'figure', mark)} AS BIGINT)"
+        fits = f"{value} IS NOT NULL" if whole else f"{value} BETWEEN {-(2**53)} AND {2**53}"
+        lost = (
+            f"{of_kind(NUMBERS)} AND regexp_matches(figure, {literal(LONG)}) "
+            f"AND ({fits}) IS NOT TRUE"
+        )
+        if column.select("count(*)", lost)[0]:
+            if whole:
+                return column.text()
+            problem = "would be rounded, since the column has fractions or exponents"
+            raise column.refusal(lost, problem, "Correct the cells")
+    return f"CAST({text} AS {'BIGINT' if whole else 'DOUBLE'})"
+
+
+def _plain(column: Column, text: str, mark: str) -> str:
+    """SQL for a number as DuckDB spells it."""
     if column.decorated:
         figure = narrow_sql(text)
         sign = f"if(regexp_matches({figure}, '^[^0-9]*[-(]|-$'), '-', '')"
         digits = f"regexp_extract({figure}, {literal(_DIGITS)})"
         text = f"{sign} || translate({digits}, ' ''', '')"
     if mark == ",":
-        text = f"replace(replace({text}, '.', ''), ',', '.')"
-    elif column.has_commas:
-        text = f"replace({text}, ',', '')"
-
-    if _is_percentage(column):
-        # Moving the point in the text gives 0.07 for 7%, where dividing may not.
-        return f"coalesce(TRY_CAST({text} || 'e-2' AS DOUBLE), CAST({text} AS DOUBLE) / 100)"
-    whole = not column.counts["infinity"] and mark not in column.fractions
-    if not column.counts["long"]:
-        return f"CAST({text} AS {'BIGINT' if whole else 'DOUBLE'})"
-    if whole:
-        (fits,) = column.select("bool_and(TRY_CAST(figure AS BIGINT) IS NOT NULL)", "kind = 'long'")
-        return f"CAST({text} AS BIGINT)" if fits else column.text()
-    rounded = f"kind = 'long' AND coalesce(abs(TRY_CAST(figure AS HUGEINT)) > {2**53}, true)"
-    if column.select("count(*)", rounded)[0]:
-        problem = "would be rounded, since other cells have fractions or exponents"
-        raise column.refusal(rounded, problem, "Correct the cells")
-    return f"CAST({text} AS DOUBLE)"
+        return f"replace(replace({text}, '.', ''), ',', '.')"
+    return f"replace({text}, ',', '')" if column.has_commas else text
 
 
 def _decimal_mark(column: Column, usual_mark: str | None) -> str:

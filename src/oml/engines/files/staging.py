@@ -22,8 +22,8 @@ def literal(text: str) -> str:
 
 
 def tidy(text: str) -> str:
-    """Without surrounding spaces, and with accents joined to their letters."""
-    return unicodedata.normalize("NFC", text.strip(SPACES))
+    """Without surrounding spaces, with ordinary spaces inside and accents joined to letters."""
+    return unicodedata.normalize("NFC", text.strip(SPACES).replace("\u00a0", " "))
 
 
 def tidy_sql(cell: str) -> str:
@@ -31,7 +31,7 @@ def tidy_sql(cell: str) -> str:
     # Normalising all text would also replace the variant kanji that are used in names.
     accents = r"'[\x{300}-\x{36f}\x{3099}\x{309a}]'"
     joined = f"if(regexp_matches({cell}, {accents}), nfc_normalize({cell}), {cell})"
-    return f"nullif(trim({joined}, {literal(SPACES)}), '')"
+    return f"nullif(replace(trim({joined}, {literal(SPACES)}), chr(160), ' '), '')"
 
 
 def check_width(n_columns: int) -> None:
@@ -107,7 +107,11 @@ class Stage:
 
     def rows(self, start: int, stop: int) -> list[list[str]]:
         """The rows at these positions, with '' for an empty cell."""
-        found = self.query(f"FROM {self.table} LIMIT {stop - start} OFFSET {start}")
+        ids = self.query(f"SELECT rowid FROM {self.table} LIMIT {stop - start} OFFSET {start}")
+        if not ids:
+            return []
+        # LIMIT on all columns takes time quadratic in their number.
+        found = self.query(f"FROM {self.table} WHERE rowid BETWEEN {ids[0][0]} AND {ids[-1][0]}")
         return [[tidy(cell or "") for cell in row] for row in found]
 
     def truncate(self, n_rows: int) -> None:

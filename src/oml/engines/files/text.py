@@ -13,8 +13,10 @@ from typing import IO, Any
 
 from oml.engines.files.options import option
 
-_ENCODINGS = ["utf_8", "utf_16", "cp1252", "cp932"]
+# With ASCII in the list, the library accepts plausible UTF-8 without trying the others.
+_ENCODINGS = ["ascii", "utf_8", "utf_16", "cp1252", "cp932"]
 _BLOCK = 1 << 16
+_GZIP = b"\x1f\x8b"
 
 NOT_TEXT = (
     "it is not text in UTF-8, UTF-16, Windows-1252 or Shift JIS, nor a workbook. "
@@ -32,12 +34,14 @@ class TextFile:
         if encoding is None:
             from charset_normalizer import from_bytes
 
-            match = from_bytes(_sample(path), cp_isolation=_ENCODINGS, threshold=1.0).best()
+            match = from_bytes(
+                _sample(path), cp_isolation=_ENCODINGS, threshold=1.0, preemptive_behaviour=False
+            ).best()
             if match is None:
                 raise ValueError(NOT_TEXT)
             encoding = match.encoding
         name = codecs.lookup(encoding).name
-        return cls(path, "utf-8-sig" if name == "utf-8" else name)
+        return cls(path, "utf-8-sig" if name in ("ascii", "utf-8") else name)
 
     def open(self) -> IO[str]:
         """The text, with every kind of line end as a line feed."""
@@ -56,9 +60,6 @@ class TextFile:
             with self.open() as source, open(copy, "w", encoding="utf-8", newline="") as target:
                 shutil.copyfileobj(source, target)
             yield glob.escape(copy)
-
-
-_GZIP = b"\x1f\x8b"
 
 
 def _open(path: str, mode: str, encoding: str | None = None) -> Any:

@@ -26,8 +26,8 @@ def stage_workbook(stage: Stage, path: str, options: ReadOptions) -> None:
             sheet = _choose_sheet(book, options.sheet)
     except CalamineError as error:
         raise ValueError(
-            f"it cannot be opened as a workbook ({error}). It may be damaged, protected by a "
-            "password, or a zip archive that must be unpacked first."
+            f"it cannot be opened as a workbook ({error}). It may be damaged, too large, "
+            "protected by a password, or a zip archive that must be unpacked first."
         ) from error
     check_width(sheet.width)
     header, body = split_header(non_empty(_records(sheet)), options.header_row, "row")
@@ -55,13 +55,15 @@ def _choose_sheet(book: "CalamineWorkbook", wanted: str | int | None) -> "Calami
             raise ValueError(
                 f"it has no sheet {wanted!r}. {option('sheet')} takes one of: {listed(names)}."
             )
-        return book.get_sheet_by_name(name)
+        return book.get_sheet_by_name(name, load_merged_cells=False)
     visible = (
-        book.get_sheet_by_name(sheet.name)
+        book.get_sheet_by_name(sheet.name, load_merged_cells=False)
         for sheet in book.sheets_metadata
         if sheet.visible == SheetVisibleEnum.Visible and sheet.typ == SheetTypeEnum.WorkSheet
     )
     filled = [sheet for sheet in visible if sheet.height]
+    # A sheet of notes has a single column or row.
+    filled = [sheet for sheet in filled if min(sheet.height, sheet.width) > 1] or filled
     if not filled:
         raise ValueError("it is empty.")
     if len(filled) > 1:
