@@ -1,6 +1,7 @@
 """A random forest classifier over binned rows. `docs/forest.md` describes the method."""
 
 from oml.learn.forest.grower import grow_forest
+from oml.learn.forest.levels import Blocks, grow_forest_by_levels
 from oml.learn.forest.model import SHARE_SCALE, Forest, Leaf, Split
 from oml.learn.forest.predictor import Predictor
 from oml.learn.forest.rows import TrainingRows
@@ -8,6 +9,7 @@ from oml.learn.forest.settings import ForestSettings
 
 __all__ = [
     "SHARE_SCALE",
+    "Blocks",
     "Forest",
     "ForestSettings",
     "Leaf",
@@ -15,4 +17,5 @@ __all__ = [
     "Split",
     "TrainingRows",
     "grow_forest",
+    "grow_forest_by_levels",
 ]

@@ -4,13 +4,12 @@ import hashlib
 
 import numpy as np
 
+from oml.learn.forest.rows import copy_row, label_of
 from oml.learn.forest.settings import ForestSettings
 from oml.learn.forest.simd import Pointer, at, load, on_stack, store
-from oml.learn.jit import inlined
+from oml.learn.jit import inlined, lean_kernel
 
-# The most rows that `sample_rows` takes in one call.
-SAMPLE_BLOCK = 1024
-
+_BLOCK = 1024
 _LANES = 16
 
 
@@ -25,10 +24,38 @@ def sample_limit(settings: ForestSettings) -> int:
     return max(round(settings.sampling_ratio * 2**32) - 1, 0)
 
 
+@lean_kernel
+def take_sample(
+    codes: np.ndarray,
+    keys: np.ndarray,
+    salt: int,
+    limit: int,
+    sample: np.ndarray,
+    counts: np.ndarray,
+) -> int:
+    """Copy a tree's rows to the start of `sample` and return their count, in O(n_rows * width).
+
+    codes, sample : uint8 (n_rows, width)
+    keys : uint32 (n_rows,)
+    counts : int64 (n_classes,), the rows by class, added to
+    """
+    n_rows, width = codes.shape
+    chosen = on_stack(np.int32, _BLOCK)
+    n_sampled = 0
+    for start in range(0, n_rows, _BLOCK):
+        size = min(_BLOCK, n_rows - start)
+        for index in range(_choose_rows(at(keys, start), size, salt, limit, chosen)):
+            row = at(codes, (start + chosen[index]) * width)
+            copy_row(row, at(sample, n_sampled * width), width)
+            counts[label_of(row, width)] += 1
+            n_sampled += 1
+    return n_sampled
+
+
 @inlined
-def sample_rows(keys: Pointer, n_rows: int, salt: int, limit: int, chosen: Pointer) -> int:
+def _choose_rows(keys: Pointer, n_rows: int, salt: int, limit: int, chosen: Pointer) -> int:
     """Write the positions of a tree's rows among `keys` to `chosen`, and return their count."""
-    left_out = on_stack(np.uint8, SAMPLE_BLOCK)
+    left_out = on_stack(np.uint8, _BLOCK)
     tail = on_stack(np.uint32, _LANES)
     for start in range(0, n_rows, _LANES):
         source = at(keys, start)

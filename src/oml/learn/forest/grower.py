@@ -3,41 +3,53 @@
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from oml.learn.binning import frozen
+from oml.learn.forest.block_tasks import CHUNK_BYTES
 from oml.learn.forest.draws import (
-    SAMPLE_BLOCK,
     draw_features,
     sample_limit,
-    sample_rows,
+    take_sample,
     tree_seeds,
 )
 from oml.learn.forest.histogram import (
+    MAX_FULL_CELLS,
     OVERRUN,
     clear,
     count_all,
     count_some,
+    feature_stride,
     place_classes,
     subtract,
 )
+from oml.learn.forest.levels import grow_forest_by_levels
 from oml.learn.forest.model import LEAF, Forest
 from oml.learn.forest.nodes import Nodes, add_root, new_nodes, to_forest, with_room
 from oml.learn.forest.partition import partition
-from oml.learn.forest.rows import TrainingRows, copy_row, label_of
+from oml.learn.forest.rows import TrainingRows
 from oml.learn.forest.settings import ForestSettings
-from oml.learn.forest.simd import at, on_stack
-from oml.learn.forest.splitting import Search, new_search, search_node
-from oml.learn.jit import inlined, lean_kernel
+from oml.learn.forest.simd import at
+from oml.learn.forest.splitting import (
+    Search,
+    children_subtract,
+    new_search,
+    search_node,
+    subtraction_pays,
+)
+from oml.learn.jit import lean_kernel
 
 # A kernel returns after about this many steps, so that Ctrl-C is noticed.
 _WORK_PER_CALL = 2**27
 
 # Beyond this many cells a histogram leaves the caches, and counting in several passes is quicker.
 _PARTIAL_CELLS = 2**18
-_FULL_CELLS = 2**20
+
+# A budget counts as at least this many bytes: a smaller sample is not worth growing level by level.
+_MIN_BUDGET = 2**24
 
 # A node that waits to be searched. Its rows are together, from `start` on.
 _PENDING = np.dtype([("node", np.int64), ("start", np.int64), ("is_counted", np.bool_)], align=True)
@@ -76,7 +88,11 @@ def grow_forest(
     """
     n_threads = max(1, min(n_threads, settings.n_trees))
     if memory_budget is not None:
-        n_threads = max(1, min(n_threads, memory_budget // _workspace_bytes(rows, settings)))
+        n_threads = min(
+            n_threads, max(memory_budget, _MIN_BUDGET) // _workspace_bytes(rows, settings)
+        )
+        if n_threads == 0:
+            return _grow_without_copies(rows, settings, on_tree, memory_budget)
     stop = threading.Event()
     growers = [_Grower(rows, settings, stop) for _ in range(n_threads)]
     trees = iter(range(settings.n_trees))
@@ -100,8 +116,28 @@ def grow_forest(
     grown = {tree: (each.nodes, root) for each in growers for tree, root in each.roots.items()}
     in_order = [grown[tree] for tree in range(settings.n_trees)]
     weights = growers[0].search.weights
-    del growers
     return to_forest(in_order, rows.bins, weights, rows.class_counts())
+
+
+@dataclass(frozen=True)
+class _OneBlock:
+    rows: TrainingRows
+
+    def sum(self, task: Callable[[TrainingRows], np.ndarray]) -> np.ndarray:
+        return task(self.rows)
+
+
+def _grow_without_copies(
+    rows: TrainingRows, settings: ForestSettings, on_tree: Callable[[], object] | None, budget: int
+) -> Forest:
+    budget = max(budget, _MIN_BUDGET) - CHUNK_BYTES
+    forest = grow_forest_by_levels(
+        _OneBlock(rows), rows.bins, rows.n_classes, settings, None, budget
+    )
+    if on_tree:
+        for _ in range(settings.n_trees):
+            on_tree()
+    return forest
 
 
 class _Grower:
@@ -130,7 +166,7 @@ class _Grower:
         for tree in trees:
             salt, path = tree_seeds(settings, tree)
             counts = np.zeros(rows.n_classes, np.int64)
-            _take_sample(codes, keys, salt, limit, space.sample, counts)
+            take_sample(codes, keys, salt, limit, space.sample, counts)
             self.nodes = with_room(self.nodes, 1)
             root = add_root(self.nodes, settings, path, counts)
             space.stack[0] = (root, 0, False)
@@ -150,9 +186,9 @@ def _workspace_shapes(
     """Give the height of the stack, the shape of the full histograms and the size of a partial."""
     # The smaller child goes first, so each node on the stack has at most half the rows of the last.
     height = min(settings.max_depth, rows.n_rows.bit_length()) + 1
-    feature_cells = rows.n_classes * rows.bins.n_codes
+    feature_cells = rows.n_classes * feature_stride(rows.bins)
     cells = feature_cells * rows.bins.n_features
-    full_shape = (height, cells + OVERRUN) if cells <= _FULL_CELLS else (0, 0)
+    full_shape = (height, cells + OVERRUN) if cells <= MAX_FULL_CELLS else (0, 0)
     return height, full_shape, max(min(cells, _PARTIAL_CELLS), feature_cells) + OVERRUN
 
 
@@ -160,33 +196,6 @@ def _workspace_bytes(rows: TrainingRows, settings: ForestSettings) -> int:
     _, (n_full, full_cells), partial_cells = _workspace_shapes(rows, settings)
     sample = int(rows.codes.nbytes * settings.sampling_ratio)
     return sample + 4 * (n_full * full_cells + 2 * partial_cells)
-
-
-@lean_kernel
-def _take_sample(
-    codes: np.ndarray,
-    keys: np.ndarray,
-    salt: int,
-    limit: int,
-    sample: np.ndarray,
-    counts: np.ndarray,
-) -> None:
-    """Copy a tree's rows to the start of `sample` and count their classes, in O(n_rows * width).
-
-    codes, sample : uint8 (n_rows, width)
-    keys : uint32 (n_rows,)
-    counts : int64 (n_classes,), added to
-    """
-    n_rows, width = codes.shape
-    chosen = on_stack(np.int32, SAMPLE_BLOCK)
-    target = at(sample, 0)
-    for start in range(0, n_rows, SAMPLE_BLOCK):
-        size = min(SAMPLE_BLOCK, n_rows - start)
-        for index in range(sample_rows(at(keys, start), size, salt, limit, chosen)):
-            row = at(codes, (start + chosen[index]) * width)
-            copy_row(row, target, width)
-            counts[label_of(row, width)] += 1
-            target = at(target, width)
 
 
 @lean_kernel
@@ -213,22 +222,22 @@ def _grow_nodes(search: Search, nodes: Nodes, space: _Workspace, n_pending: int)
 
         # A full histogram is worth starting if the children are likely to gain by subtraction.
         can_start = record.is_open and not top.is_counted and full_step > 0
-        if can_start and _subtraction_pays(search, n_rows * 3 // 4, n_rows):
+        if can_start and subtraction_pays(search, n_rows // 2, n_rows):
             clear(full, full_cells)
             count_all(rows, n_rows, width, n_features, n_codes, full)
             top.is_counted = True
 
-        start = np.int64(0)
+        start: Any = np.int64(0)
         while record.is_open:
             stop = search.mtry if start < search.mtry else min(2 * start, n_features)
             histogram, counts = full, at(nodes.counts, node * n_classes)
             draw_features(record.path, n_features, stop, order)
             if not top.is_counted:
                 histogram = at(space.partial, 0)
-                feature_cells = place_classes(counts, n_classes, False, n_codes, offsets)
+                feature_cells = place_classes(counts, n_classes, n_codes, offsets)
                 stop = min(stop, start + (len(space.partial) - OVERRUN) // feature_cells)
                 size = stop - start
-                clear(histogram, place_classes(counts, n_classes, False, size * n_codes, offsets))
+                clear(histogram, place_classes(counts, n_classes, size * n_codes, offsets))
                 count_some(rows, n_rows, width, at(order, start), size, n_codes, offsets, histogram)
             search_node(search, nodes, node, order, start, stop, histogram, top.is_counted)
             start = stop
@@ -239,9 +248,8 @@ def _grow_nodes(search: Search, nodes: Nodes, space: _Workspace, n_pending: int)
         ):
             n_pending -= 1
             continue
-        n_left = np.int64(nodes.records[left].n_rows)
         mask = at(nodes.goes_right, node * nodes.goes_right.shape[1])
-        partition(rows, n_rows, width, n_left, record.feature, mask, n_codes)
+        n_left = partition(rows, n_rows, width, record.feature, mask, n_codes)
 
         # The larger child takes its parent's place, and histogram.
         right_is_smaller = 2 * n_left > n_rows
@@ -250,21 +258,12 @@ def _grow_nodes(search: Search, nodes: Nodes, space: _Workspace, n_pending: int)
         above.start = top.start + (n_left if right_is_smaller else 0)
         top.start += 0 if right_is_smaller else n_left
         n_pending += 1
-        smaller, larger = nodes.records[above.node], nodes.records[top.node]
-        n_open = smaller.n_rows * smaller.is_open + larger.n_rows * larger.is_open
-        top.is_counted = top.is_counted and _subtraction_pays(search, smaller.n_rows, n_open)
+        top.is_counted = top.is_counted and children_subtract(search, nodes, node)
         above.is_counted = top.is_counted
         if top.is_counted:
             rows, histogram = at(space.sample, above.start * width), at(full, full_step)
+            n_rows = min(n_left, n_rows - n_left)
             clear(histogram, full_cells)
-            count_all(rows, np.int64(smaller.n_rows), width, n_features, n_codes, histogram)
+            count_all(rows, n_rows, width, n_features, n_codes, histogram)
             subtract(full, histogram, full_cells)
     return n_pending
-
-
-@inlined
-def _subtraction_pays(search: Search, n_counted: int, n_searched: int) -> bool:
-    """Compare counting every feature of some rows with counting just the candidates of more."""
-    n_features = len(search.n_bins)
-    upkeep = len(search.weights) * search.n_codes // 8
-    return 2 * n_features * (n_counted + upkeep) < 3 * search.mtry * (n_searched + upkeep)

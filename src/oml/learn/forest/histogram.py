@@ -8,23 +8,32 @@ the batching can change which split wins.
 
 import numpy as np
 
+from oml.learn.binning import Bins
 from oml.learn.forest.rows import label_of
-from oml.learn.forest.simd import Pointer, at, view
+from oml.learn.forest.simd import Pointer, at, keep_rolled
 from oml.learn.jit import inlined
 
 # The split search reads whole vectors, so it may pass the end of a histogram by this many cells.
 OVERRUN = 8
 
+# Larger full histograms cost more to clear and subtract than they save.
+MAX_FULL_CELLS = 2**20
+
+_USUAL_CODES = 33
+
+
+def feature_stride(bins: Bins) -> int:
+    """Give `n_codes`, the cells that a histogram has for each class and feature."""
+    return _USUAL_CODES if _USUAL_CODES // 2 < bins.n_codes < _USUAL_CODES else bins.n_codes
+
 
 @inlined
-def place_classes(
-    counts: Pointer, n_classes: int, is_full: bool, class_cells: int, offsets: Pointer
-) -> int:
-    """Write where each class starts in a node's histogram, and return the histogram's size."""
+def place_classes(counts: Pointer, n_classes: int, class_cells: int, offsets: Pointer) -> int:
+    """Write where each class starts in a node's partial histogram, and return its size."""
     size = 0
     for label in range(n_classes):
         offsets[label] = size
-        if is_full or counts[label] > 0:
+        if counts[label] > 0:
             size += class_cells
     return size
 
@@ -34,18 +43,28 @@ def count_all(
     rows: Pointer, n_rows: int, width: int, n_features: int, n_codes: int, histogram: Pointer
 ) -> None:
     """Add rows to a full histogram, in O(n_rows * n_features)."""
+    # A constant stride folds into the addresses, which is half as fast again.
+    if n_codes == _USUAL_CODES:
+        _count_all(rows, n_rows, width, n_features, np.int64(_USUAL_CODES), histogram)
+    else:
+        _count_all(rows, n_rows, width, n_features, n_codes, histogram)
+
+
+@inlined
+def _count_all(
+    rows: Pointer, n_rows: int, width: int, n_features: int, n_codes: int, histogram: Pointer
+) -> None:
     for index in range(n_rows):
-        row = at(rows, index * width)
-        cells = at(histogram, label_of(row, width) * n_features * n_codes)
-        for group in range(n_features >> 2):
-            # One read for four codes leaves the load ports to the counters.
-            codes = np.int64(view(row, np.uint32)[group])
-            for part in range(4):
-                cells[(codes >> 8 * part) & 255] += 1
-                cells = at(cells, n_codes)
-        for feature in range(n_features & ~3, n_features):
-            cells[row[feature]] += 1
-            cells = at(cells, n_codes)
+        codes = at(rows, index * width)
+        cells = at(histogram, label_of(codes, width) * n_features * n_codes)
+        for _ in range(n_features >> 2):
+            keep_rolled()
+            for feature in range(4):
+                at(cells, feature * n_codes)[codes[feature]] += 1
+            codes, cells = at(codes, 4), at(cells, 4 * n_codes)
+        for feature in range(n_features & 3):
+            keep_rolled()
+            at(cells, feature * n_codes)[codes[feature]] += 1
 
 
 @inlined

@@ -8,6 +8,8 @@ import numpy as np
 
 from oml.learn.binning import Bins, frozen, stored_array
 from oml.learn.forest.settings import MAX_DEPTH
+from oml.learn.forest.simd import Pointer
+from oml.learn.jit import inlined
 
 SHARE_SCALE = 2**30
 
@@ -170,6 +172,12 @@ class Forest:
 def mask_words(bins: Bins) -> int:
     """The count of 64-bit words that hold a bit for every bin of any feature."""
     return -(-bins.n_codes // 64)
+
+
+@inlined
+def mask_bit(mask: Pointer, code: int) -> int:
+    """Give 1 if rows with this code go right, else 0."""
+    return (np.int64(mask[code >> 6]) >> (code & 63)) & 1
 
 
 def unpack_masks(masks: np.ndarray) -> np.ndarray:

@@ -20,6 +20,7 @@ NODE = np.dtype(
         ("gain", np.float64),  # the fall in impurity times weight, by the best split so far
         ("feature", np.int32),  # of that split, or LEAF
         ("to_left", np.int32),  # the distance to the left child, which the right one follows
+        ("to_parent", np.int32),
         ("n_rows", np.int32),
         ("min_rows_node", np.int32),
         ("min_rows_split", np.int32),
@@ -84,7 +85,19 @@ def add_root(nodes: Nodes, settings: ForestSettings, path: int, counts: np.ndarr
     is_open = n_rows >= to_split and np.count_nonzero(counts) > 1
     root = int(nodes.size[0])
     levels_left = settings.max_depth - 1
-    nodes.records[root] = (path, 0, LEAF, 0, n_rows, in_node, to_split, levels_left, is_open, False)
+    nodes.records[root] = (
+        path,
+        0,
+        LEAF,
+        0,
+        0,
+        n_rows,
+        in_node,
+        to_split,
+        levels_left,
+        is_open,
+        False,
+    )
     nodes.goes_right[root] = 0
     nodes.counts[root] = counts
     nodes.size[0] += 1

@@ -2,8 +2,9 @@
 
 import numpy as np
 
+from oml.learn.forest.model import mask_bit
 from oml.learn.forest.rows import PIECE
-from oml.learn.forest.simd import Pointer, at, load, on_stack, store
+from oml.learn.forest.simd import Pointer, at, keep_rolled, load, on_stack, store
 from oml.learn.jit import inlined
 
 _BLOCK = 256
@@ -11,53 +12,64 @@ _BLOCK = 256
 
 @inlined
 def partition(
-    rows: Pointer, n_rows: int, width: int, n_left: int, feature: int, mask: Pointer, n_codes: int
-) -> None:
-    """Put the `n_left` rows that go left before the others, in place, in O(n_rows * width).
+    rows: Pointer, n_rows: int, width: int, feature: int, mask: Pointer, n_codes: int
+) -> int:
+    """Put the rows that go left first and return their count, in place, in O(n_rows * width).
 
-    The boundary is known, so only the rows on the wrong side of it move: at most half. They are
-    listed a block at a time, without a branch on the data, and swapped in pairs.
+    Working in from both ends, it lists the rows on the wrong side a block at a time, without a
+    branch on the data, and swaps them in pairs. The other rows, at least half, never move.
     """
     goes_left, goes_right = on_stack(np.uint8, 256), on_stack(np.uint8, 256)
     for code in range(n_codes):
-        goes_right[code] = (mask[code >> 6] >> np.uint64(code & 63)) & np.uint64(1)
+        keep_rolled()
+        goes_right[code] = mask_bit(mask, code)
         goes_left[code] = 1 - goes_right[code]
-    from_left, from_right = on_stack(np.int64, _BLOCK), on_stack(np.int64, _BLOCK)
+    left_list, right_list = on_stack(np.int64, _BLOCK), on_stack(np.int64, _BLOCK)
+    on_left, on_right = left_list, right_list
+    n_on_left = n_on_right = 0
     codes = at(rows, feature)
-    left, right = 0, n_left
-    n_from_left = n_from_right = 0
-    next_left, next_right = from_left, from_right
-    while (n_from_left > 0 or left < n_left) and (n_from_right > 0 or right < n_rows):
-        if n_from_left == 0:
-            stop = min(left + _BLOCK, n_left)
-            n_from_left = _list_strays(codes, left, stop, width, goes_right, from_left)
-            left, next_left = stop, from_left
-        if n_from_right == 0:
-            stop = min(right + _BLOCK, n_rows)
-            n_from_right = _list_strays(codes, right, stop, width, goes_left, from_right)
-            right, next_right = stop, from_right
-        n_pairs = min(n_from_left, n_from_right)
+    low, high = np.int64(0), np.int64(n_rows)
+    while low < high:
+        if n_on_left == 0:
+            size, on_left = min(_BLOCK, high - low, (high - low) // 2 + 16), left_list
+            n_on_left = _list_strays(codes, low * width, width, size, goes_right, on_left)
+            low += size
+        if n_on_right == 0:
+            size, on_right = min(_BLOCK, high - low), right_list
+            n_on_right = _list_strays(codes, (high - 1) * width, -width, size, goes_left, on_right)
+            high -= size
+        n_pairs = min(n_on_left, n_on_right)
         for pair in range(n_pairs):
-            _swap(at(rows, next_left[pair]), at(rows, next_right[pair]), width)
-        n_from_left -= n_pairs
-        n_from_right -= n_pairs
-        next_left, next_right = at(next_left, n_pairs), at(next_right, n_pairs)
+            _swap(at(rows, on_left[pair]), at(rows, on_right[pair]), width)
+        on_left, on_right = at(on_left, n_pairs), at(on_right, n_pairs)
+        n_on_left -= n_pairs
+        n_on_right -= n_pairs
+
+    # One side may have strays left. They go to where the ends met, the nearest first.
+    for index in range(n_on_left):
+        _swap(at(rows, on_left[n_on_left - 1 - index]), at(rows, (low - 1 - index) * width), width)
+    for index in range(n_on_right):
+        _swap(at(rows, on_right[n_on_right - 1 - index]), at(rows, (low + index) * width), width)
+    return low - n_on_left + n_on_right
 
 
 @inlined
 def _list_strays(
-    codes: Pointer, start: int, stop: int, width: int, is_stray: Pointer, offsets: Pointer
+    codes: Pointer, offset: int, step: int, n_rows: int, is_stray: Pointer, offsets: Pointer
 ) -> int:
     n_strays = 0
-    for row in range(start, stop):
-        offsets[n_strays] = row * width
-        n_strays += is_stray[codes[row * width]]
+    for _ in range(n_rows):
+        keep_rolled()
+        offsets[n_strays] = offset
+        n_strays += is_stray[codes[offset]]
+        offset += step
     return n_strays
 
 
 @inlined
 def _swap(first: Pointer, second: Pointer, width: int) -> None:
     for offset in range(0, width, PIECE):
+        keep_rolled()
         piece = load(at(first, offset), PIECE)
         store(at(first, offset), load(at(second, offset), PIECE))
         store(at(second, offset), piece)

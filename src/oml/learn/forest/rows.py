@@ -1,9 +1,21 @@
 """Turns values into bin codes, and keeps the training rows in that form."""
 
+from typing import Any
+
 import numpy as np
 
 from oml.learn.binning import Bins, frozen
-from oml.learn.forest.simd import Pointer, at, load, on_stack, spread, store, view, where
+from oml.learn.forest.simd import (
+    Pointer,
+    at,
+    keep_rolled,
+    load,
+    on_stack,
+    spread,
+    store,
+    view,
+    where,
+)
 from oml.learn.jit import inlined, lean_kernel
 
 # Rows are padded to a multiple of this many bytes, and moved in such pieces.
@@ -38,6 +50,23 @@ class TrainingRows:
     @staticmethod
     def bytes_needed(n_rows: int, n_features: int, n_classes: int) -> int:
         return n_rows * _row_bytes(n_features)
+
+    def to_bytes(self) -> memoryview:
+        """Give the rows as flat bytes in this machine's byte order, without a copy."""
+        return self._flat.data
+
+    @classmethod
+    def from_bytes(cls, bins: Bins, n_classes: int, buffer: Any) -> "TrainingRows":
+        """Read what `to_bytes` gave from any buffer, without a copy."""
+        flat = np.frombuffer(buffer, np.uint8)
+        if len(flat) % _row_bytes(bins.n_features):
+            raise ValueError(f"{len(flat)} bytes are not whole rows of {bins.n_features} features.")
+        rows = cls.__new__(cls)
+        rows._attach(bins, n_classes, flat)
+        return rows
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return TrainingRows.from_bytes, (self.bins, self.n_classes, self._flat)
 
     def put(self, start: int, values: np.ndarray, labels: np.ndarray, keys: np.ndarray) -> None:
         """Bin a batch into the rows from `start` on. Threads may fill disjoint ranges at once.
@@ -91,6 +120,7 @@ def label_of(row: Pointer, width: int) -> int:
 @inlined
 def copy_row(source: Pointer, target: Pointer, width: int) -> None:
     for offset in range(0, width, PIECE):
+        keep_rolled()
         store(at(target, offset), load(at(source, offset), PIECE))
 
 
@@ -108,7 +138,7 @@ def bin_values(values: Pointer, n_rows: int, edges: Pointer, n_bins: int, codes:
         # Counting does more comparisons than a binary search, but on many rows at once.
         below = spread(0, _LANES)
         for edge in range(n_bins - 1):
-            below = where(batch > edges[edge], below + 1, below)
+            below = where(batch > edges[edge], spread(edge + 1, _LANES), below)
         store(at(codes, start), where(batch == batch, below, n_bins))
 
 

@@ -17,7 +17,10 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 Pointer: TypeAlias = Any
 Vector: TypeAlias = Any
 
+CACHE_LINE = 64
+
 _INT32 = ir.IntType(32)
+_INT64 = ir.IntType(64)
 
 
 class _VectorType(types.Type):
@@ -53,6 +56,17 @@ def at(_: Any, source: Any, offset: Any) -> Any:
 
 
 @intrinsic
+def aligned(_: Any, pointer: Any) -> Any:
+    """Advance a pointer to bytes until a cache line starts, so that no vector straddles two."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        address = builder.ptrtoint(args[0], _INT64)
+        return builder.gep(args[0], [builder.and_(builder.neg(address), _INT64(CACHE_LINE - 1))])
+
+    return pointer(pointer), build
+
+
+@intrinsic
 def view(_: Any, source: Any, dtype: Any) -> Any:
     """Read the same bits as another type, behind a pointer or in a vector's lanes."""
     if isinstance(source, _VectorType):
@@ -72,7 +86,9 @@ def on_stack(_: Any, dtype: Any, size: Any) -> Any:
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         element = context.get_data_type(dtype.instance_type)
-        return cgutils.alloca_once(builder, element, size=size.literal_value)
+        pointer = cgutils.alloca_once(builder, element, size=size.literal_value)
+        pointer.align = CACHE_LINE
+        return pointer
 
     return types.CPointer(dtype.instance_type)(dtype, size), build
 
@@ -144,14 +160,23 @@ def lane(_: Any, vector: Any, index: Any) -> Any:
 
 
 @intrinsic
-def any_lane(_: Any, condition: Any) -> Any:
-    """Tell whether a comparison held in any lane."""
+def to_bits(_: Any, condition: Any) -> Any:
+    """Pack a comparison of up to 64 lanes into an integer, a bit to a lane."""
 
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        bits = builder.bitcast(args[0], ir.IntType(condition.n_lanes))
-        return builder.icmp_unsigned("!=", bits, bits.type(0))
+        return builder.zext(builder.bitcast(args[0], ir.IntType(condition.n_lanes)), _INT64)
 
-    return types.boolean(condition), build
+    return types.int64(condition), build
+
+
+@intrinsic
+def from_bits(_: Any, bits: Any) -> Any:
+    """Undo `to_bits`, for 64 lanes."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.bitcast(args[0], ir.VectorType(ir.IntType(1), 64))
+
+    return _VectorType(types.boolean, 64)(types.int64), build
 
 
 @intrinsic
@@ -168,6 +193,16 @@ def running_sum(_: Any, vector: Any) -> Any:
         return total
 
     return vector(vector), build
+
+
+@intrinsic
+def keep_rolled(_: Any) -> Any:
+    """Keep the compiler from unrolling the enclosing loop, which slows one that has few turns."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        builder.asm(ir.FunctionType(ir.VoidType(), []), "", "", [], side_effect=True)
+
+    return types.void(), build
 
 
 def _coerce(context: Any, builder: Any, value: Any, source: Any, dtype: Any, n_lanes: int) -> Any:

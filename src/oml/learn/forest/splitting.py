@@ -6,22 +6,23 @@ import numpy as np
 
 from oml.learn.binning import MAX_BINS, Bins
 from oml.learn.forest.draws import path_hash
-from oml.learn.forest.histogram import OVERRUN
+from oml.learn.forest.histogram import OVERRUN, feature_stride
 from oml.learn.forest.impurity import class_term, purity
 from oml.learn.forest.model import LEAF
 from oml.learn.forest.nodes import Nodes, Record
 from oml.learn.forest.settings import ForestSettings
 from oml.learn.forest.simd import (
     Pointer,
-    any_lane,
     at,
     convert,
+    keep_rolled,
     lane,
     load,
     on_stack,
     running_sum,
     spread,
     store,
+    to_bits,
     where,
 )
 from oml.learn.jit import inlined, lean_kernel
@@ -68,11 +69,30 @@ def new_search(bins: Bins, n_classes: int, settings: ForestSettings) -> Search:
         bins.categorical,
         # Scaling by a power of two is exact, and keeps squares in range.
         np.ldexp(weights, 1 - np.frexp(weights.max())[1]),
-        bins.n_codes,
+        feature_stride(bins),
         int(min(settings.mtry or bins.n_features, bins.n_features)),
         bool(settings.entropy),
         np.zeros(n_classes, _CLASS),
-        np.zeros(n_classes * bins.n_codes + OVERRUN, np.int32),
+        np.zeros(n_classes * feature_stride(bins) + OVERRUN, np.int32),
+    )
+
+
+@inlined
+def subtraction_pays(search: Search, n_counted: int, n_searched: int) -> bool:
+    """Compare counting every feature of some rows with counting just the candidates of more."""
+    n_features = len(search.n_bins)
+    upkeep = len(search.weights) * search.n_codes // 8
+    return (n_features + 3) * (n_counted + upkeep) < (2 * search.mtry + 4) * (n_searched + upkeep)
+
+
+@inlined
+def children_subtract(search: Search, nodes: Nodes, node: int) -> bool:
+    """Tell whether a node's children should get their histograms by subtraction from its own."""
+    first = node + nodes.records[node].to_left
+    left, right = nodes.records[first], nodes.records[first + 1]
+    n_searched = left.n_rows * left.is_open + right.n_rows * right.is_open
+    return n_searched > 0 and subtraction_pays(
+        search, np.int64(min(left.n_rows, right.n_rows)), n_searched
     )
 
 
@@ -112,6 +132,7 @@ def search_node(
         cells = at(histogram, (feature if is_full else position - start) * n_codes)
         n_missing = 0
         for index in range(len(classes)):
+            keep_rolled()
             n_missing += cells[classes[index].offset + n_bins]
         is_categorical = search.categorical[feature]
         if is_categorical:
@@ -127,6 +148,7 @@ def search_node(
                 line, missing_first = at(search.reordered, 0), False
                 n_cuts = _order_levels(classes, cells, n_bins + 1, attempt, levels, line) - 1
             for index in range(len(classes)):
+                keep_rolled()
                 entry = classes[index]
                 entry.n_left = cells[entry.offset + n_bins] if missing_first else 0
             step = n_bins + 1 if is_categorical else 0
@@ -173,6 +195,7 @@ def _list_classes(search: Search, counts: np.ndarray, is_full: bool, class_cells
 def _node_purity(classes: np.ndarray, entropy: bool) -> float:
     weight = terms = spread(0.0, _LANES)
     for index in range(len(classes)):
+        keep_rolled()
         part = spread(classes[index].n_rows * classes[index].weight, _LANES)
         weight = weight + part
         terms = terms + class_term(part, entropy)
@@ -200,6 +223,7 @@ def _best_cut(
         n_left = spread(np.int32(0), _LANES)
         left_weight = right_weight = left_terms = right_terms = spread(0.0, _LANES)
         for index in range(len(classes)):
+            keep_rolled()
             entry = classes[index]
             cells = at(line, (index * step if step else entry.offset) + first)
             counts = running_sum(load(cells, _LANES)) + entry.n_left
@@ -223,7 +247,7 @@ def _best_cut(
             & (left_weight > 0.0)
             & (right_weight > 0.0)
         )
-        if any_lane(wins):
+        if to_bits(wins):
             store(gains, where(wins, gain, -np.inf))
             for index in range(_LANES):
                 best_cut = first + index if gains[index] > best else best_cut
@@ -235,6 +259,7 @@ def _best_cut(
 def _rows_in_bin(classes: np.ndarray, cells: Pointer, code: int) -> int:
     n_rows = 0
     for index in range(len(classes)):
+        keep_rolled()
         n_rows += cells[classes[index].offset + code]
     return n_rows
 
@@ -262,6 +287,7 @@ def _order_levels(
     for code in range(n_codes):
         weight = 0.0
         for index in range(len(classes)):
+            keep_rolled()
             weight += cells[classes[index].offset + code] * classes[index].weight
         codes[n_levels] = code
         shares[n_levels] = cells[chosen.offset + code] / weight if weight > 0 else 0.0
@@ -274,6 +300,7 @@ def _order_levels(
             place += (shares[other] < shares[level]) | is_tied
         levels[place] = codes[level]
         for index in range(len(classes)):
+            keep_rolled()
             line[index * n_codes + place] = cells[classes[index].offset + codes[level]]
     return n_levels
 
@@ -285,6 +312,7 @@ def _class_of_rank(classes: np.ndarray, rank: int) -> int:
     for _ in range(rank + 1):
         heaviest, previous = -1.0, found
         for index in range(len(classes)):
+            keep_rolled()
             weight = classes[index].n_rows * classes[index].weight
             if weight > heaviest and (weight < ceiling or (weight == ceiling and index > previous)):
                 heaviest, found = weight, index
@@ -331,6 +359,7 @@ def _write_split(
         counts[cell] = 0
     n_right = 0
     for index in range(len(classes)):
+        keep_rolled()
         entry, n_rows = classes[index], 0
         for code in range(n_bins + 1):
             n_rows += cells[entry.offset + code] * (goes_right[code] & 1)
@@ -343,6 +372,7 @@ def _write_split(
         child.path = path_hash(record.path, side + 1)
         child.feature = LEAF
         child.to_left = 0
+        child.to_parent = record.to_left + side
         child.n_rows = n_right if side else record.n_rows - n_right
         child.min_rows_node = record.min_rows_node
         child.min_rows_split = record.min_rows_split
@@ -350,6 +380,7 @@ def _write_split(
         child.has_varied = False
         n_present = 0
         for index in range(len(classes)):
+            keep_rolled()
             entry = classes[index]
             n_present += counts[side * n_classes + entry.label] * entry.weight > 0
         can_split = (child.n_rows >= child.min_rows_split) & (child.levels_left > 0)
@@ -359,7 +390,7 @@ def _write_split(
     unseen = goes_right[n_bins] if goes_right[n_bins] != _UNSEEN else 2 * n_right > record.n_rows
     mask = at(nodes.goes_right, node * n_words)
     for word in range(n_words):
-        bits = 0
+        bits = np.int64(0)
         for code in range(64 * word, min(64 * word + 64, n_bins + 1)):
             bits |= np.int64(unseen if goes_right[code] == _UNSEEN else goes_right[code]) << (
                 code & 63

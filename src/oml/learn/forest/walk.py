@@ -1,56 +1,56 @@
-"""Sends binned rows down trees."""
+"""Finds rows' leaves by walking down a tree: the way for few rows, or for very large trees."""
 
 import numpy as np
 
-from oml.learn.forest.simd import Pointer, at, view
+from oml.learn.forest.model import LEAF, Forest
+from oml.learn.forest.simd import Pointer, at, on_stack, view
 from oml.learn.jit import inlined
 
+# Rows are scored in blocks of this many. A block's codes are uint8 (n_features, BLOCK).
+BLOCK = 2048
 
-def pack_nodes(columns: np.ndarray, lefts: np.ndarray, goes_right: np.ndarray) -> np.ndarray:
-    """Lay nodes out for walking, as uint64 (n_nodes, 1 + n_words).
+# The steps between two looks for rows that have arrived.
+_STRIDE = 4
 
-    The first word holds the place of the node's feature among a row's codes, and its left child.
-    A leaf must be its own left child, with an empty mask: then a walk needs no test for leaves.
+
+def pack_nodes(forest: Forest, columns: np.ndarray) -> np.ndarray:
+    """Lay the nodes out for walking, as uint64 (n_nodes, 1 + n_words).
+
+    The first word holds where the node's feature starts in a block, and its left child; its mask
+    follows. A leaf is its own left child and has an empty mask, so a step needs no test for it.
+
+    columns : (n_nodes,), each node's feature, as a position in a block
     """
-    packed = np.empty((len(lefts), 1 + goes_right.shape[1]), np.uint64)
-    if packed.size >= 2**32:
-        raise ValueError(f"The forest has {len(lefts):,} nodes, too many to score.")
-    packed.view(np.uint32)[:, 0] = columns
-    packed.view(np.uint32)[:, 1] = lefts
-    packed[:, 1:] = goes_right
+    n_nodes, n_words = forest.goes_right.shape
+    packed = np.empty((n_nodes, 1 + n_words), np.uint64)
+    halves = packed.view(np.uint32)
+    halves[:, 0] = columns * BLOCK
+    halves[:, 1] = np.where(forest.features == LEAF, np.arange(n_nodes), forest.lefts)
+    packed[:, 1:] = forest.goes_right
     return packed
 
 
 @inlined
-def step(packed: Pointer, n_words: int, node: int, row: Pointer) -> int:
-    """Give the node that a row reaches next."""
-    words = at(packed, node * (1 + n_words))
-    code = np.int64(row[view(words, np.uint32)[0]])
-    mask = np.int64(words[1 if n_words == 1 else 1 + (code >> 6)])
-    return view(words, np.uint32)[1] + ((mask >> (code & 63)) & 1)
-
-
-@inlined
-def walk(
-    packed: Pointer,
-    n_words: int,
-    root: int,
-    n_steps: int,
-    rows: Pointer,
-    row_step: int,
-    n_rows: int,
-    reached: Pointer,
-) -> None:
-    """Write the node that each row reaches, in O(n_rows * n_steps).
+def walk(packed: np.ndarray, root: int, codes: Pointer, n_rows: int, leaves: Pointer) -> None:
+    """Write the leaf of each row of a block, in O(n_rows * mean depth).
 
     All rows take one step before any takes the next, so their loads overlap.
     """
+    rows, nodes = on_stack(np.uint32, BLOCK), on_stack(np.uint32, BLOCK)
     for row in range(n_rows):
-        reached[row] = root
-    for _ in range(n_steps):
-        if n_words == 1:
-            for row in range(n_rows):
-                reached[row] = step(packed, np.int64(1), reached[row], at(rows, row * row_step))
-        else:
-            for row in range(n_rows):
-                reached[row] = step(packed, n_words, reached[row], at(rows, row * row_step))
+        rows[row], nodes[row] = row, root
+    while n_rows > 0:
+        for _ in range(_STRIDE):
+            for index in range(n_rows):
+                words = at(packed, nodes[index] * packed.shape[1])
+                halves = view(words, np.uint32)
+                code = np.int64(at(codes, halves[0])[rows[index]])
+                mask = np.int64(words[1] if packed.shape[1] == 2 else words[1 + (code >> 6)])
+                nodes[index] = halves[1] + ((mask >> (code & 63)) & 1)
+        n_left = 0
+        for index in range(n_rows):
+            row, node = rows[index], nodes[index]
+            leaves[row] = node
+            rows[n_left], nodes[n_left] = row, node
+            n_left += view(at(packed, node * packed.shape[1]), np.uint32)[1] != node
+        n_rows = n_left

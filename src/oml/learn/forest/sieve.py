@@ -1,0 +1,210 @@
+"""Finds the leaves of a whole block of rows at once, with sets of rows held as bits.
+
+A walk takes a step for each row and level. The sieve takes one for each split, whatever the rows,
+and that step is a few vector instructions.
+
+Number a tree's leaves from left to right, and let S(k) be the rows whose leaf is k or later. If a
+split covers the leaves from `low` up to `high`, and its right side starts at `middle`, then
+S(middle) is S(low) for the rows that pass its test and S(high) for the others. In Gray code, leaf
+k differs from leaf k - 1 in one bit. So an exclusive-or of each S(k) into the set for that bit
+leaves the bits of every row's leaf number.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from oml.learn.forest.model import LEAF, Forest, mask_bit
+from oml.learn.forest.settings import MAX_DEPTH
+from oml.learn.forest.simd import (
+    Pointer,
+    at,
+    from_bits,
+    keep_rolled,
+    load,
+    on_stack,
+    spread,
+    store,
+    to_bits,
+    where,
+)
+from oml.learn.forest.walk import BLOCK
+from oml.learn.jit import inlined, lean_kernel
+
+# The 64-bit words of one set of rows.
+WORDS = BLOCK // 64
+
+_MAX_BITS = 16
+_MAX_SET_BYTES = 2**24
+
+# The sets that a tree works with: all rows, none, one for each level, then one for each bit.
+_ALL, _NONE, _FIRST_LEVEL = 0, WORDS, 2 * WORDS
+_FIRST_BIT = _FIRST_LEVEL + MAX_DEPTH * WORDS
+_WORK_WORDS = _FIRST_BIT + _MAX_BITS * WORDS
+
+# A split. All but `n_pairs` are positions of sets among the working ones.
+_STEP = np.dtype([(name, np.uint16) for name in ("passed", "failed", "middle", "bit", "n_pairs")])
+_TREE = np.dtype([(name, np.int64) for name in ("step", "n_steps", "term", "leaf", "n_bits")])
+
+
+class Sieve(NamedTuple):
+    """A forest as steps on sets.
+
+    A split's test is the exclusive-or of *threshold sets*, the rows whose code is above some bin:
+    one for each bin after which its mask changes.
+
+    trees : _TREE (n_trees,), where each tree starts in the other arrays
+    steps : _STEP (n_splits,), parents first
+    terms : uint32, positions of threshold sets, in pairs; position 0 is the empty set
+    leaves : uint32, the node of each Gray code
+    """
+
+    trees: np.ndarray
+    steps: np.ndarray
+    terms: np.ndarray
+    leaves: np.ndarray
+
+
+def plan_sieve(forest: Forest, columns: np.ndarray, n_bins: np.ndarray) -> tuple[Sieve, int]:
+    """Give the sieve, and the fewest rows in a block for which it is quicker than a walk.
+
+    columns : (n_nodes,), each node's feature, as a position in `n_bins`
+    """
+    n_splits = forest.node_counts // 2
+    n_bits = np.frexp(n_splits)[1].astype(np.int64)
+    n_sets = int(n_bins.sum())
+    # Costs are in steps of a walk.
+    row_cost = int(forest.depths.sum())
+    block_cost = 4 * n_sets + 2 * int(n_splits.sum()) + 256 * forest.n_trees
+    if n_bits.max() > _MAX_BITS or n_sets * BLOCK // 8 > _MAX_SET_BYTES:
+        block_cost = BLOCK * row_cost
+    if block_cost >= BLOCK * row_cost:
+        nothing = np.empty(0, np.uint32)
+        return Sieve(np.empty(0, _TREE), np.empty(0, _STEP), nothing, nothing), BLOCK + 1
+
+    most_terms = np.where(forest.bins.categorical, forest.bins.n_bins + 2, 2)
+    sieve = Sieve(
+        np.empty(forest.n_trees, _TREE),
+        np.empty(n_splits.sum(), _STEP),
+        np.zeros(most_terms[forest.features[forest.features != LEAF]].sum() + 1, np.uint32),
+        np.zeros((1 << n_bits).sum(), np.uint32),
+    )
+    sieve.trees["n_bits"] = n_bits
+    first_sets = np.cumsum(n_bins, dtype=np.int64) - n_bins + 1
+    nodes = forest.roots, forest.lefts, forest.features, forest.goes_right
+    n_terms = _write_steps(*nodes, columns, n_bins, first_sets, sieve)
+    return sieve._replace(terms=sieve.terms[:n_terms].copy()), (block_cost + n_terms) // row_cost
+
+
+@lean_kernel
+def _write_steps(
+    roots: np.ndarray,
+    lefts: np.ndarray,
+    features: np.ndarray,
+    goes_right: np.ndarray,
+    columns: np.ndarray,
+    n_bins: np.ndarray,
+    first_sets: np.ndarray,
+    sieve: Sieve,
+) -> int:
+    """Fill in the sieve and return the count of its terms, in O(n_nodes * n_bins).
+
+    first_sets : int64 (n_used_features,), the number of each feature's first threshold set
+    """
+    # For each level of the current path: its node, step, S(low), S(high) and the sides entered.
+    nodes, steps = on_stack(np.int64, MAX_DEPTH), on_stack(np.int64, MAX_DEPTH)
+    lows, highs = on_stack(np.int64, MAX_DEPTH), on_stack(np.int64, MAX_DEPTH)
+    visits = on_stack(np.int64, MAX_DEPTH)
+    n_steps = n_terms = first_leaf = 0
+    for index in range(len(roots)):
+        tree = sieve.trees[index]
+        tree.step, tree.term, tree.leaf = n_steps, n_terms, first_leaf
+        nodes[0], lows[0], highs[0], visits[0] = roots[index], _ALL, _NONE, 0
+        level = n_leaves = 0
+        while level >= 0:
+            node, side, middle = nodes[level], visits[level], _FIRST_LEVEL + level * WORDS
+            if features[node] == LEAF:
+                sieve.leaves[first_leaf + (n_leaves ^ (n_leaves >> 1))] = node
+                n_leaves += 1
+                side = 2
+            if side == 2:
+                level -= 1
+                continue
+            if side == 0:
+                step, first_term, column = sieve.steps[n_steps], n_terms, columns[node]
+                mask = at(goes_right, node * goes_right.shape[1])
+                for code in range(n_bins[column]):
+                    keep_rolled()
+                    changes = mask_bit(mask, code) ^ mask_bit(mask, code + 1)
+                    sieve.terms[n_terms] = (first_sets[column] + code) * WORDS
+                    n_terms += changes
+                sieve.terms[n_terms] = 0
+                n_terms += (n_terms - first_term) & 1
+                step.n_pairs = (n_terms - first_term) // 2
+                # The terms give the rows that go the other way from bin 0.
+                is_inverted = mask_bit(mask, np.int64(0))
+                step.passed = highs[level] if is_inverted else lows[level]
+                step.failed = lows[level] if is_inverted else highs[level]
+                step.middle = middle
+                steps[level] = n_steps
+                n_steps += 1
+            else:
+                bit = 0
+                while (n_leaves >> bit) & 1 == 0:
+                    bit += 1
+                sieve.steps[steps[level]].bit = _FIRST_BIT + bit * WORDS
+            visits[level] += 1
+            nodes[level + 1], visits[level + 1] = lefts[node] + side, 0
+            lows[level + 1] = middle if side else lows[level]
+            highs[level + 1] = highs[level] if side else middle
+            level += 1
+        tree.n_steps = n_steps - tree.step
+        first_leaf += 1 << tree.n_bits
+    return n_terms
+
+
+@inlined
+def fill_threshold_sets(codes: Pointer, n_bins: np.ndarray, sets: Pointer) -> None:
+    """Write the empty set, then for each feature and bin the block's rows with a higher code."""
+    store(sets, spread(0, WORDS))
+    for feature in range(len(n_bins)):
+        for code in range(n_bins[feature]):
+            sets = at(sets, WORDS)
+            for word in range(WORDS):
+                sets[word] = to_bits(load(at(codes, feature * BLOCK + word * 64), 64) > code)
+
+
+@inlined
+def sift(sieve: Sieve, index: int, sets: Pointer, leaves: Pointer) -> None:
+    """Write the leaf in one tree of every row of a block, in O(n_splits + BLOCK)."""
+    tree = sieve.trees[index]
+    work = on_stack(np.int64, _WORK_WORDS)
+    store(at(work, _ALL), spread(-1, WORDS))
+    store(at(work, _NONE), spread(0, WORDS))
+    for bit in range(tree.n_bits):
+        keep_rolled()
+        store(at(work, _FIRST_BIT + bit * WORDS), spread(0, WORDS))
+
+    terms, steps = at(sieve.terms, tree.term), sieve.steps[tree.step :]
+    for position in range(tree.n_steps):
+        step = steps[position]
+        passes = spread(0, WORDS)
+        for _ in range(step.n_pairs):
+            keep_rolled()
+            passes = passes ^ load(at(sets, terms[0]), WORDS) ^ load(at(sets, terms[1]), WORDS)
+            terms = at(terms, 2)
+        failed, bits = load(at(work, step.failed), WORDS), at(work, step.bit)
+        later = failed ^ (passes & (failed ^ load(at(work, step.passed), WORDS)))
+        store(at(work, step.middle), later)
+        store(bits, load(bits, WORDS) ^ later)
+
+    numbers, nodes = on_stack(np.uint16, BLOCK), at(sieve.leaves, tree.leaf)
+    for word in range(WORDS):
+        number = spread(np.uint16(0), 64)
+        for bit in range(tree.n_bits - 1, -1, -1):
+            keep_rolled()
+            number = number + number
+            number = where(from_bits(work[_FIRST_BIT + bit * WORDS + word]), number + 1, number)
+        store(at(numbers, word * 64), number)
+    for row in range(BLOCK):
+        leaves[row] = nodes[numbers[row]]
