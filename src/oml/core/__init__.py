@@ -1,0 +1,16 @@
+"""Lazy frames and series, and the connection that they live on."""
+
+# Importing a series class registers it for its column types.
+from oml.core import boolean, bytes, datetime, float, frame, integer, methods, string, timedelta
+
+__all__ = [
+    "boolean",
+    "bytes",
+    "datetime",
+    "float",
+    "frame",
+    "integer",
+    "methods",
+    "string",
+    "timedelta",
+]

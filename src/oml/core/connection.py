@@ -1,0 +1,80 @@
+"""The one global connection."""
+
+import atexit
+import os
+import threading
+from typing import Any
+
+from oml.engines.base import Engine
+from oml.engines.dsn import DSN_FORMS, is_dsn, open_engine
+
+_lock = threading.RLock()
+_engine: Engine | None = None
+_disconnected = False
+
+
+def connect(
+    user: str | None = None,
+    password: str | None = None,
+    host: str | None = None,
+    port: int | None = None,
+    sid: str | None = None,
+    service_name: str | None = None,
+    dsn: str | None = None,
+    encoding: str = "UTF-8",
+    nencoding: str = "UTF-8",
+    automl: bool | str | None = None,
+    **kwargs: Any,
+) -> None:
+    """Connect to `dsn`, and close the connection before it. The first call of anything else
+    connects by itself: to `OML_DSN` if that is set, else to DuckDB in the working folder.
+
+    A call with Oracle's credentials goes to `OML_DSN`.
+
+    >>> oml.connect(dsn="sales.duckdb")
+    """
+    global _engine, _disconnected
+    # An OML4Py program passes the Oracle DSN by keyword; a newcomer may pass ours by position.
+    if dsn is None and password is None and user is not None and is_dsn(os.fspath(user)):
+        user, dsn = None, user
+    dsn = None if dsn is None else os.fspath(dsn)
+    has_credentials = any(v is not None for v in (user, password, host, port, sid, service_name))
+    if dsn is None or not is_dsn(dsn):
+        for_oracle = has_credentials or dsn is not None or bool(kwargs)
+        dsn = os.environ.get("OML_DSN") or None
+        if for_oracle and (dsn is None or not has_credentials):
+            raise ValueError(
+                f"These arguments name no database that Onsite ML runs on. Give dsn= as "
+                f"{DSN_FORMS}; or, to leave Oracle credentials in a program, set OML_DSN to one."
+            )
+    elif kwargs:
+        raise TypeError(f"connect() does not take {', '.join(kwargs)} with this DSN.")
+    with _lock:
+        engine = open_engine(dsn)
+        disconnect()
+        _engine, _disconnected = engine, False
+
+
+@atexit.register
+def disconnect(cleanup: bool = True) -> None:
+    """Close the connection. Unnamed tables go with it, whatever `cleanup` is."""
+    global _engine, _disconnected
+    with _lock:
+        if _engine is not None:
+            _engine.close()
+        _engine, _disconnected = None, True
+
+
+def isconnected(check_automl: bool = False) -> bool:
+    """True, since the first call connects by itself, unless `disconnect` was called last."""
+    return not _disconnected
+
+
+def current_engine() -> Engine:
+    with _lock:
+        if _disconnected:
+            raise RuntimeError("The connection was closed. Call oml.connect() to open one.")
+        if _engine is None:
+            connect()
+        assert _engine is not None
+        return _engine

@@ -1,0 +1,242 @@
+"""The lazy frame."""
+
+from __future__ import annotations
+
+import numbers
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+import pandas as pd
+
+from oml.core import crosstab, display, draws, merging, summaries
+from oml.core.names import as_names, listed, repeated, unknown_column
+from oml.core.pulling import pull_frame, pull_lists
+from oml.core.series import Series, sort_key
+from oml.core.vector import Vector
+from oml.sql.expressions import Expr
+from oml.sql.types import Type
+
+Names = str | Sequence[str] | None
+
+
+class DataFrame(Vector):
+    """A table in the database. Get one from `oml.read`, `oml.push`, `oml.create` or `oml.sync`,
+    or build one from a series or a dict of series.
+
+    >>> adults = customers[customers["AGE"] >= 18, ["CUST_ID", "AGE"]]
+    >>> adults.sort_values("AGE").head(3).pull()
+    """
+
+    _not_built = Vector._not_built | {
+        *("select_types", "drop_duplicates", "dropna", "replace", "round", "skew", "kurtosis"),
+        *("cumsum", "corr", "t_dot", "pivot_table"),
+    }
+
+    def __init__(self, other: Series | Mapping[str, Series]) -> None:
+        parts = list(other.values()) if isinstance(other, Mapping) else [other]
+        if not parts or not all(isinstance(part, Series) for part in parts):
+            raise TypeError("Give an oml series, or a dict of them. For pandas data, use oml.push.")
+        narrowest = next((p for p in parts if all(map(p._covered_by, parts))), parts[0])
+        vars(self).update(vars(narrowest._frame([]).concat(other)))
+
+    @property
+    def columns(self) -> list[str]:
+        return list(self._names)
+
+    @columns.setter
+    def columns(self, names: Sequence[str]) -> None:
+        self.rename(list(names))
+
+    @property
+    def dtypes(self) -> pd.Series:
+        """The series class of each column."""
+        return pd.Series(map(Series._class_of, self._columns), self.columns, dtype=object)
+
+    def __repr__(self) -> str:
+        return display.as_text(self)
+
+    def _repr_html_(self) -> str:
+        return display.as_html(self)
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._names
+
+    def __getitem__(self, key: Any) -> Any:
+        """`df[name]`, `df[names]`, `df[mask]`, or `df[mask or :, names or positions]`."""
+        if isinstance(key, tuple) and len(key) == 2:
+            rows, columns = key
+            if isinstance(rows, slice) and rows == slice(None):
+                return self._select(columns)
+            return self._filtered(rows)._select(columns)
+        if isinstance(key, Vector):
+            return self._filtered(key)
+        if isinstance(key, slice | numbers.Integral):
+            raise TypeError(
+                "Rows have no positions: use head or tail. For columns, write df[:, 0]."
+            )
+        return self._select(key)
+
+    def _select(self, key: Any) -> Any:
+        if isinstance(key, slice):
+            return self._frame(self._items[key])
+        if isinstance(key, Iterable) and not isinstance(key, str):
+            return self._frame([self._item(one) for one in key])
+        return Series._over(self, *self._item(key))
+
+    def _item(self, key: Any) -> tuple[str, Expr]:
+        if not pd.api.types.is_integer(key):
+            return key, self._column(key)
+        if not -len(self._names) <= key < len(self._names):
+            raise IndexError(f"There is no column {key}: the frame has {len(self._names)}.")
+        return self._names[key], self._columns[key]
+
+    def pull(self, aslist: bool = False) -> Any:
+        """The rows, as a pandas frame or a list of tuples."""
+        if aslist:
+            return list(zip(*pull_lists(self._engine, self._query), strict=True))
+        return pull_frame(self._engine, self._query, self._names)
+
+    def drop(self, columns: str | Sequence[str]) -> DataFrame:
+        dropped = self._known(as_names(columns))
+        return self._frame(item for item in self._items if item[0] not in dropped)
+
+    def rename(self, columns: Mapping[str, str] | Sequence[str]) -> DataFrame:
+        """Rename by a dict or a full list. As in OML4Py, this frame changes too."""
+        if isinstance(columns, Mapping):
+            self._known(columns)
+            names = [columns.get(name, name) for name in self._names]
+        else:
+            names = as_names(columns)
+        if len(names) != len(self._names) or not all(isinstance(n, str) and n for n in names):
+            raise ValueError(f"Expected {len(self._names)} names, as text; got {listed(names)}.")
+        old_names = set(zip(names, self._names, strict=True))
+        if clashes := repeated(name for name, _ in old_names):
+            raise ValueError(f"More than one column would be named {listed(clashes)}.")
+        self._names = tuple(names)
+        return self
+
+    def _known(self, names: Iterable[str]) -> set[str]:
+        for name in set(names).difference(self._names):
+            raise unknown_column(name, self._names)
+        return set(names)
+
+    def sort_values(
+        self,
+        by: str | Sequence[str],
+        ascending: bool | Sequence[bool] = True,
+        na_position: str = "last",
+    ) -> DataFrame:
+        """A stable sort: tied rows keep their order."""
+        columns = self._columns_named(by)
+        directions = (
+            ascending if isinstance(ascending, list | tuple) else [ascending] * len(columns)
+        )
+        if len(directions) != len(columns):
+            raise ValueError(f"ascending has {len(directions)} values for {len(columns)} columns.")
+        keys = (sort_key(c, up, na_position) for c, up in zip(columns, directions, strict=True))
+        return self._with_rows(self._rows.sorted(*keys))
+
+    def sample(
+        self, frac: float | None = None, n: int | None = None, random_state: int | None = None
+    ) -> DataFrame:
+        """About `frac` of the rows, or exactly `n`; the same ones at each use."""
+        seed = 12345 if random_state is None else random_state
+        return self._with_rows(draws.sample(self._rows, frac, n, seed))
+
+    def merge(
+        self,
+        other: Vector,
+        on: Names = None,
+        left_on: Names = None,
+        right_on: Names = None,
+        how: str = "left",
+        suffixes: Sequence[str] = ("_l", "_r"),
+        nvl: bool | Mapping[str, Any] = True,
+    ) -> DataFrame:
+        """Join; with no keys, every row with every row.
+
+        Every column but those in `on` gets its side's suffix. Missing keys match each other
+        unless `nvl` is False; a dict gives each key a stand-in for them.
+        """
+        return self._frame(*merging.merge(self, other, on, left_on, right_on, how, suffixes, nvl))
+
+    def crosstab(
+        self,
+        index: str | Sequence[str],
+        columns: Names = None,
+        values: str | None = None,
+        rownames: Names = None,
+        colnames: Names = None,
+        aggfunc: Callable[..., Any] | str | None = None,
+        margins: bool = False,
+        margins_name: str = "All",
+        dropna: bool = True,
+        normalize: bool | int | str = False,
+        pivot: bool = False,
+    ) -> DataFrame:
+        """A row for each combination of keys; with `pivot`, a column for each level of `columns`.
+
+        >>> scored.crosstab("BOUGHT", "PREDICTION", pivot=True).columns
+        ['BOUGHT', 'count_(0)', 'count_(1)']
+        """
+        names = crosstab.Keys(index, columns, rownames, colnames, margins_name if margins else None)
+        return self._frame(
+            *crosstab.crosstab(self, names, values, aggfunc, dropna, normalize, pivot)
+        )
+
+    def describe(
+        self,
+        percentiles: Sequence[float] | bool | None = None,
+        include: str | Sequence[type] | None = None,
+        exclude: Sequence[type] | None = None,
+    ) -> pd.DataFrame:
+        """Statistics of the numeric columns, or of the series classes in `include`, or 'all'."""
+        items = self._items
+        if include is None and exclude is None:
+            items = [item for item in items if item[1].type.is_number] or items
+        if include is not None and include != "all":
+            items = [item for item in items if _is_of(item[1], include)]
+        if exclude is not None:
+            items = [item for item in items if not _is_of(item[1], exclude)]
+        return summaries.describe(self, items, percentiles)
+
+    def _reduce(self, op: str, skipna: bool = True, numeric_only: bool = True) -> pd.Series:
+        items = [i for i in self._items if not numeric_only or i[1].type.family is Type.FLOAT]
+        values = (
+            summaries.reduce(self, [column for _, column in items], op, skipna) if items else []
+        )
+        return pd.Series(values, [name for name, _ in items])
+
+    def count(self, numeric_only: bool = False) -> pd.Series:
+        return self._reduce("count", True, numeric_only)
+
+    def nunique(self, dropna: bool = True) -> pd.Series:
+        return self._reduce("nunique", dropna, False)
+
+    def min(self, skipna: bool = True, numeric_only: bool = False) -> pd.Series:
+        return self._reduce("min", skipna, numeric_only)
+
+    def max(self, skipna: bool = True, numeric_only: bool = False) -> pd.Series:
+        return self._reduce("max", skipna, numeric_only)
+
+    def sum(self, skipna: bool = True) -> pd.Series:
+        return self._reduce("sum", skipna)
+
+    def mean(self, skipna: bool = True) -> pd.Series:
+        return self._reduce("mean", skipna)
+
+    def median(self, skipna: bool = True) -> pd.Series:
+        return self._reduce("median", skipna)
+
+    def std(self, skipna: bool = True) -> pd.Series:
+        return self._reduce("std", skipna)
+
+
+Vector._frame_class = DataFrame
+
+
+def _is_of(column: Expr, classes: Any) -> bool:
+    classes = tuple(classes) if isinstance(classes, list | tuple) else (classes,)
+    if not all(isinstance(cls, type) and issubclass(cls, Series) for cls in classes):
+        raise ValueError(f"Expected 'all' or series classes such as oml.Float; got {classes!r}.")
+    return issubclass(Series._class_of(column), classes)

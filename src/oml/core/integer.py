@@ -1,0 +1,6 @@
+from oml.core.number import Number
+from oml.sql.types import Type
+
+
+class Integer(Number, types=[Type.INTEGER]):
+    """A series of whole numbers."""

@@ -1,0 +1,40 @@
+"""Finding columns by name, and saying what is there when one is not."""
+
+import difflib
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+_MAX_LISTED = 20
+
+
+class UnknownColumnError(KeyError, ValueError):
+    def __str__(self) -> str:
+        return str(self.args[0])
+
+
+def listed(names: Iterable[object]) -> str:
+    shown = [repr(name) for name in names]
+    more = f" and {len(shown) - _MAX_LISTED} more" if len(shown) > _MAX_LISTED else ""
+    return ", ".join(shown[:_MAX_LISTED]) + more
+
+
+def nearest(name: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:
+    by_folded = {candidate.casefold(): candidate for candidate in known}
+    matches = difflib.get_close_matches(name.casefold(), by_folded, 1, cutoff)
+    return by_folded[matches[0]] if matches else None
+
+
+def unknown_column(name: object, known: Sequence[str]) -> UnknownColumnError:
+    match = nearest(str(name), known)
+    hint = f"Did you mean {match!r}?" if match else f"The columns are {listed(known)}."
+    return UnknownColumnError(f"There is no column {name!r}. {hint}")
+
+
+def as_names(names: str | Iterable[str] | None) -> list[str]:
+    if names is None:
+        return []
+    return list(names) if isinstance(names, Iterable) and not isinstance(names, str) else [names]
+
+
+def repeated(names: Iterable[str]) -> list[str]:
+    return [name for name, count in Counter(names).items() if count > 1]

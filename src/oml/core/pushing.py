@@ -1,0 +1,97 @@
+"""Turns the user's in-memory data into an Arrow table that engines can load."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+
+from oml.core.names import listed, repeated, unknown_column
+
+DbTypes = Mapping[str, str] | Sequence[str] | None
+
+_ORACLE_TYPES = {
+    r"NUMBER\(\d+(, ?0)?\)|INTEGER|INT": pa.int64(),
+    r"NUMBER\(.+\)|BINARY_DOUBLE|BINARY_FLOAT|FLOAT": pa.float64(),
+    r"N?(VAR)?CHAR2?(\(.+\))?|N?CLOB": pa.string(),
+    r"RAW\(\d+\)|BLOB": pa.binary(),
+    r"DATE|TIMESTAMP(\(\d\))?": pa.timestamp("us"),
+    r"TIMESTAMP(\(\d\))? WITH (LOCAL )?TIME ZONE": pa.timestamp("us", "UTC"),
+    r"INTERVAL DAY(\(\d\))? TO SECOND(\(\d\))?": pa.duration("us"),
+    r"BOOLEAN": pa.bool_(),
+}
+
+
+def is_flat(data: Any) -> bool:
+    """Whether this is one column, and so becomes a series."""
+    if isinstance(data, list):
+        return bool(data) and not isinstance(data[0], tuple | list)
+    return isinstance(data, pd.Series)
+
+
+def as_arrow(data: Any, dbtypes: DbTypes = None) -> pa.Table:
+    names, columns = _named_columns(data)
+    if not names:
+        raise ValueError("The data has no columns.")
+    if repeated(names):
+        raise ValueError(f"More than one column is named {listed(repeated(names))}.")
+    if dbtypes is not None and not isinstance(dbtypes, Mapping):
+        if len(dbtypes) != len(names):
+            raise ValueError(f"dbtypes has {len(dbtypes)} types for {len(names)} columns.")
+        dbtypes = dict(zip(names, dbtypes, strict=True))
+    dbtypes = dbtypes or {}
+    for name in dbtypes.keys() - names:
+        raise unknown_column(name, names)
+    arrays = [
+        _as_array(name, values, dbtypes.get(name))
+        for name, values in zip(names, columns, strict=True)
+    ]
+    return pa.table(arrays, names=names)
+
+
+def _named_columns(data: Any) -> tuple[list[str], list[Any]]:
+    if is_flat(data):
+        name = getattr(data, "name", None)
+        return ["COL1" if name is None else str(name)], [data]
+    if isinstance(data, pd.DataFrame):
+        return [str(name) for name in data.columns], [column for _, column in data.items()]
+    if isinstance(data, list):
+        if len({len(row) for row in data}) > 1:
+            raise ValueError("The rows are not all of one length.")
+        columns = list(zip(*data, strict=True))
+        return [f"COL{i + 1}" for i in range(len(columns))], columns
+    raise TypeError(
+        f"Expected a pandas DataFrame or a list of tuples, not {type(data).__name__}. "
+        "For a file, use oml.read."
+    )
+
+
+def _as_array(name: str, values: Any, dbtype: str | None) -> pa.Array:
+    try:
+        array = pa.array(values, from_pandas=True)
+        if pa.types.is_dictionary(array.type):
+            array = array.cast(array.type.value_type)
+        if isinstance(array.type, pa.ExtensionType) and array.type != pa.uuid():
+            array = pa.array(values.astype("string"))  # intervals and periods: by their labels
+        return array.cast(_stored_type(array.type, dbtype))
+    except (pa.ArrowException, OverflowError) as error:
+        wanted = dbtype or "values of one type"
+        raise ValueError(f"Column {name!r} cannot be stored as {wanted}: {error}") from error
+
+
+def _stored_type(found: pa.DataType, dbtype: str | None) -> pa.DataType:
+    if dbtype is None:
+        if pa.types.is_null(found):
+            return pa.string()
+        return pa.float64() if pa.types.is_floating(found) else found
+    spelling = " ".join(dbtype.upper().split())
+    if spelling == "NUMBER":
+        return pa.int64() if pa.types.is_integer(found) else pa.float64()
+    for pattern, stored in _ORACLE_TYPES.items():
+        if re.fullmatch(pattern, spelling):
+            return stored
+    raise ValueError(
+        f"dbtypes has the unknown type {dbtype!r}. Use NUMBER, BINARY_DOUBLE, VARCHAR2(n), "
+        "CLOB, BLOB, DATE, TIMESTAMP, INTERVAL DAY TO SECOND or BOOLEAN."
+    )

@@ -1,0 +1,79 @@
+"""Writing to, and finding, lasting tables."""
+
+from collections.abc import Sequence
+
+from oml.core.names import listed, nearest, repeated
+from oml.engines.base import Engine, Relation, RelationKind
+from oml.sql import functions as fn
+from oml.sql.expressions import Expr
+from oml.sql.plan import Query, Rows
+from oml.sql.types import Type, common_type
+
+
+def check_name(name: object, kind: str) -> None:
+    if not isinstance(name, str) or not name.strip():
+        raise ValueError(f"A {kind} needs a name, as text; got {name!r}.")
+
+
+def find(engine: Engine, kind: RelationKind, name: str, schema: str | None) -> Relation:
+    check_name(name, kind)
+    relation = engine.relation(name, schema)
+    if relation is None:
+        match = nearest(name, engine.relation_names(kind, schema))
+        place = f" in the schema {schema!r}" if schema else ""
+        hint = f" Did you mean {match!r}?" if match else ""
+        raise ValueError(f"There is no {kind} {name!r}{place}.{hint}")
+    return relation
+
+
+def write(
+    engine: Engine,
+    query: Query,
+    names: Sequence[str],
+    table: str,
+    schema: str | None = None,
+    append: bool = False,
+) -> Relation:
+    check_name(table, "table")
+    clashes = repeated(name.casefold() for name in names)
+    if clashes or not all(names):
+        raise ValueError(
+            "The columns of a table need names that differ by more than letter case. Rename "
+            f"{listed(name for name in names if name.casefold() in clashes or not name)}."
+        )
+    existing = engine.relation(table, schema)
+    if existing is not None and not append:
+        raise ValueError(f"The table {table!r} exists already. Drop it, or pass append=True.")
+    if existing is not None:
+        query = _fitted_to(existing, engine, query, names, table)
+    engine.write(query, names, table, schema, append=existing is not None)
+    return find(engine, "table", table, schema)
+
+
+def _fitted_to(
+    existing: Relation, engine: Engine, query: Query, names: Sequence[str], table: str
+) -> Query:
+    """Databases round and truncate what they insert. Refuse instead."""
+    if set(names) != set(existing.names):
+        raise ValueError(
+            f"Cannot append to {table!r}: its columns are {listed(existing.names)}, "
+            f"and those of the data are {listed(names)}."
+        )
+    stored = {name: c.type for name, c in zip(existing.names, existing.columns, strict=True)}
+    columns = []
+    for name, column in zip(names, query.columns, strict=True):
+        if not _converts_exactly(engine, query.rows, column, stored[name]):
+            raise ValueError(
+                f"Cannot append to {table!r}: its column {name!r} holds {stored[name].value} "
+                f"values, and the data has {column.type.value} values."
+            )
+        columns.append(column if stored[name] is Type.OTHER else fn.cast(column, stored[name]))
+    return query._replace(columns=tuple(columns))
+
+
+def _converts_exactly(engine: Engine, rows: Rows, column: Expr, stored: Type) -> bool:
+    if column.type.family is not stored.family:
+        return not engine.count(rows.where(fn.not_null(column)))
+    if common_type(column.type, stored) is stored:
+        return True
+    return not engine.count(rows.where(fn.compare(column, "<>", fn.cast(column, stored))))

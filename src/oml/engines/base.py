@@ -1,0 +1,120 @@
+"""What every engine offers."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Generator, Sequence
+from typing import Any, Literal, NamedTuple
+from weakref import WeakSet
+
+import pyarrow as pa
+
+from oml.sql import functions as fn
+from oml.sql.compiler import Statement, compile_query
+from oml.sql.dialect import Dialect
+from oml.sql.expressions import Checked, Expr, Field
+from oml.sql.plan import Query, Rows
+
+RelationKind = Literal["table", "view"]
+
+
+class DatabaseError(RuntimeError):
+    """The database refused or failed. The driver's own error is the cause."""
+
+
+class Relation(NamedTuple):
+    """Stored rows, and the names of their columns."""
+
+    rows: Rows
+    names: tuple[str, ...]
+    columns: tuple[Expr, ...]
+
+
+class ObjectStore(ABC):
+    """Lasting named bytes, such as models. Each write is whole or absent.
+
+    Names are matched without regard to case. `kind` is a word such as "model".
+    """
+
+    @abstractmethod
+    def names(self, kind: str) -> list[str]: ...
+
+    @abstractmethod
+    def get(self, kind: str, name: str) -> tuple[str, bytes] | None:
+        """The name as it was stored, and the content."""
+
+    @abstractmethod
+    def add(self, kind: str, name: str, content: bytes, replacing: str | None = None) -> bool:
+        """Store it and drop the object `replacing`, in one step. False if the name is taken."""
+
+    @abstractmethod
+    def drop(self, kind: str, name: str) -> bool:
+        """False if there is no such object."""
+
+
+class Engine(ABC):
+    dialect: Dialect
+    objects: ObjectStore
+    user: str
+    # The database runs in this process, so fetching a column costs little.
+    embedded: bool
+    # What work in this process may use, beside the database's own share.
+    memory_budget: int
+    n_threads: int
+
+    def __init__(self) -> None:
+        self._passed_checks: WeakSet[Checked] = WeakSet()
+
+    @abstractmethod
+    def fetch(self, query: Query) -> pa.Table: ...
+
+    @abstractmethod
+    def stream(self, query: Query, batch_rows: int) -> Generator[pa.RecordBatch, None, None]:
+        """The result in batches, in bounded memory. Close the generator if you stop early."""
+
+    @abstractmethod
+    def fields_with_nulls(self, fields: Sequence[Field]) -> Collection[Field]: ...
+
+    @abstractmethod
+    def push(self, table: pa.Table) -> Relation:
+        """A managed table: it lives as long as a plan refers to it, and keeps its order."""
+
+    @abstractmethod
+    def materialize(self, query: Query, names: Sequence[str]) -> Relation:
+        """The result as a managed table."""
+
+    @abstractmethod
+    def read(self, path: str, options: dict[str, Any]) -> Relation: ...
+
+    @abstractmethod
+    def relation_names(self, kind: RelationKind, schema: str | None) -> list[str]: ...
+
+    @abstractmethod
+    def relation(self, name: str, schema: str | None) -> Relation | None:
+        """A lasting table or view, if there is one."""
+
+    @abstractmethod
+    def write(
+        self, query: Query, names: Sequence[str], table: str, schema: str | None, append: bool
+    ) -> None:
+        """Create a lasting table, or append to one. The write is whole or absent."""
+
+    @abstractmethod
+    def drop(self, kind: RelationKind, name: str, schema: str | None) -> None: ...
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    def aggregate(self, rows: Rows, aggregates: Sequence[Expr]) -> list[Any]:
+        """Aggregates over all of `rows`, as Python values."""
+        table = self.fetch(rows.grouped().select(aggregates))
+        return [column[0].as_py() for column in table.columns]
+
+    def count(self, rows: Rows) -> int:
+        return self.aggregate(rows, [fn.count_rows()])[0]
+
+    def _compile(self, query: Query, names: Sequence[str] | None = None) -> Statement:
+        statement = compile_query(query, self.dialect, names)
+        for check in statement.checks.difference(self._passed_checks):
+            if self.count(check.violations):
+                raise ValueError(check.message)
+            self._passed_checks.add(check)
+        return statement

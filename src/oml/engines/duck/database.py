@@ -1,0 +1,177 @@
+"""The DuckDB instance: always in memory, with the lasting file attached only when needed."""
+
+import getpass
+import shutil
+import tempfile
+import threading
+import time
+import uuid
+import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Literal
+
+import duckdb
+
+from oml.engines.base import DatabaseError
+from oml.engines.limits import memory_limit, parse_size, thread_limit
+from oml.sql.dialect import DuckDB
+
+# Private, because a catalog named after the file `oml.duckdb` would hide a schema named `oml`.
+LASTING = "oml_lasting"
+LOCK_WAIT_SECONDS = 5.0
+# Long enough to keep the cache between the queries of one call.
+_IDLE_SECONDS = 0.5
+
+Access = Literal["read", "write"]
+Cursor = duckdb.DuckDBPyConnection
+
+
+class Database:
+    """`path` is the lasting file; with None, named objects stay in memory.
+
+    A `shared` file is let go of when idle, so that other processes in the folder can use it.
+    """
+
+    def __init__(self, path: Path | None, shared: bool) -> None:
+        if path is not None and not path.parent.is_dir():
+            raise FileNotFoundError(f"The folder of the database {path} does not exist.")
+        self.path = path
+        self._shared = shared
+        # DuckDB makes this folder only if it spills, by default in the working folder.
+        spill = Path(tempfile.gettempdir(), f"oml-{uuid.uuid4().hex}")
+        self._remove_spill = weakref.finalize(self, shutil.rmtree, spill, ignore_errors=True)
+        self._connection: Cursor | None = duckdb.connect(
+            config={"temp_directory": str(spill), "autoinstall_known_extensions": False}
+        )
+        self._state = threading.Condition()
+        self._attached: Access | None = None
+        self._users = 0
+        self._idle_timer: threading.Timer | None = None
+        self._apply_limits(self._connection)
+        if path is None:
+            self._connection.execute(f"ATTACH ':memory:' AS {LASTING}")
+            self._attached = "write"
+
+    def _apply_limits(self, connection: Cursor) -> None:
+        [(machine_memory, machine_threads)] = connection.sql(
+            "SELECT current_setting('memory_limit'), current_setting('threads')"
+        ).fetchall()
+        # Half is DuckDB's, and half is for the arrays that we hold beside it.
+        self.memory_budget = (memory_limit() or parse_size(machine_memory) or 0) // 2
+        self.n_threads = thread_limit() or machine_threads
+        connection.execute(
+            f"SET memory_limit = '{self.memory_budget}B'; SET threads = {self.n_threads};"
+            "SET GLOBAL TimeZone = 'UTC'"
+        )
+
+    @property
+    def name(self) -> str:
+        return str(self.path or "the in-memory database")
+
+    @property
+    def user(self) -> str:
+        try:
+            return getpass.getuser().upper()
+        except (KeyError, OSError):  # a container may run under an id that has no name
+            return "OML"
+
+    @property
+    def exists(self) -> bool:
+        return self.path is None or self.path.exists()
+
+    @contextmanager
+    def connection(self) -> Iterator[Cursor]:
+        """The root connection, to one thread at a time."""
+        with self._state:
+            if self._connection is None:
+                raise DatabaseError(
+                    "This object's connection is closed. Push, read or sync it again."
+                )
+            yield self._connection
+
+    @contextmanager
+    def cursor(self, access: Access | None = None) -> Iterator[Cursor]:
+        """A cursor for one operation. `access` says what it needs of the lasting file."""
+        try:
+            with self._holding(access):
+                with self.connection() as connection:
+                    cursor = connection.cursor()
+                with cursor:
+                    cursor.execute("SET enable_progress_bar = false")
+                    yield cursor
+        except duckdb.Error as error:
+            # The lines after the first quote generated SQL, which means nothing to the user.
+            raise DatabaseError(str(error).partition("\n")[0]) from error
+
+    @contextmanager
+    def _holding(self, access: Access | None) -> Iterator[None]:
+        if access is None:
+            yield
+            return
+        with self._state:
+            if not self._state.wait_for(lambda: self._allows(access) or not self._users, 600):
+                raise DatabaseError(f"Cannot write to {self.name} while it is being read.")
+            if not self._allows(access):
+                self._detach()
+                self._attach(access)
+            self._users += 1
+        try:
+            yield
+        finally:
+            with self._state:
+                self._users -= 1
+                self._state.notify_all()
+                if self._shared:
+                    self._release_soon()
+
+    def _allows(self, access: Access) -> bool:
+        return self._attached in (access, "write")
+
+    def _attach(self, access: Access) -> None:
+        mode = "READ_ONLY" if access == "read" else "READ_WRITE"
+        sql = f"ATTACH {DuckDB().text(str(self.path))} AS {LASTING} (TYPE duckdb, {mode})"
+        deadline = time.monotonic() + LOCK_WAIT_SECONDS
+        while self._attached is None:
+            try:
+                with self.connection() as connection:
+                    connection.execute(sql)
+                self._attached = access
+            except duckdb.IOException as error:
+                _, locked, holder = str(error).partition("Conflicting lock is held in ")
+                if not locked:
+                    raise
+                if time.monotonic() > deadline:
+                    raise DatabaseError(
+                        f"{self.path} is locked by {holder.partition(').')[0]}). Close it there, "
+                        "or give this process a file of its own with OML_DSN."
+                    ) from error
+                time.sleep(0.05)
+
+    def _release_soon(self) -> None:
+        if self._idle_timer is not None:
+            self._idle_timer.cancel()
+        if self._attached == "write":
+            self._release()
+        else:
+            self._idle_timer = threading.Timer(_IDLE_SECONDS, self._release)
+            self._idle_timer.daemon = True
+            self._idle_timer.start()
+
+    def _release(self) -> None:
+        with self._state:
+            if not self._users:
+                self._detach()
+
+    def _detach(self) -> None:
+        if self._attached is not None and self._connection is not None:
+            self._attached = None
+            self._connection.execute(f"DETACH {LASTING}")
+
+    def close(self) -> None:
+        with self._state:
+            if self._connection is not None:
+                self._connection.close()
+            self._connection = self._attached = None
+        self._remove_spill()

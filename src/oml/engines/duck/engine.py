@@ -1,0 +1,187 @@
+"""Runs plans on DuckDB."""
+
+import glob
+import uuid
+import weakref
+from collections.abc import Callable, Collection, Generator, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from queue import SimpleQueue
+from typing import Any
+
+import pyarrow as pa
+
+from oml.engines.base import DatabaseError, Engine, Relation, RelationKind
+from oml.engines.duck.database import LASTING, Access, Cursor, Database
+from oml.engines.duck.kernels import Kernels
+from oml.engines.duck.objects import DuckDBObjects
+from oml.engines.duck.schema import describe
+from oml.sql import functions as fn
+from oml.sql.dialect import DuckDB
+from oml.sql.expressions import Field
+from oml.sql.plan import Query, Rows, Scan
+
+_IN_SCHEMA = f"table_catalog = '{LASTING}' AND lower(table_schema) = lower(?)"
+_TABLE_TYPES = {"table": "BASE TABLE", "view": "VIEW"}
+
+
+class DuckDBEngine(Engine):
+    dialect = DuckDB()
+    embedded = True
+
+    def __init__(self, path: Path | None, shared: bool = False) -> None:
+        super().__init__()
+        self._database = Database(path, shared)
+        self._kernels = Kernels(self._database)
+        # Garbage collection can strike inside any query, so it only queues the drop.
+        self._unused_tables: SimpleQueue[str] = SimpleQueue()
+        self._holds_null: weakref.WeakKeyDictionary[Field, bool] = weakref.WeakKeyDictionary()
+        self.objects = DuckDBObjects(self._database)
+        self.user = self._database.user
+        self.memory_budget = self._database.memory_budget
+        self.n_threads = self._database.n_threads
+        if not shared:
+            self.relation_names("table", None)  # a bad file fails now, not at first use
+
+    def fetch(self, query: Query) -> pa.Table:
+        with self._prepared(query) as (cursor, sql):
+            return cursor.sql(sql).to_arrow_table()
+
+    def stream(self, query: Query, batch_rows: int) -> Generator[pa.RecordBatch, None, None]:
+        with self._prepared(query) as (cursor, sql):
+            try:
+                yield from cursor.sql(sql).to_arrow_reader(batch_rows)
+            except OSError as error:  # how Arrow passes on DuckDB's errors
+                raise DatabaseError(str(error).partition("\n")[0]) from error
+
+    def fields_with_nulls(self, fields: Sequence[Field]) -> Collection[Field]:
+        unknown = [field for field in fields if field not in self._holds_null]
+        for scan in {field.scan for field in unknown}:
+            asked = [field for field in unknown if field.scan is scan]
+            counts = [fn.count_rows(), *(fn.aggregate("count", field) for field in asked)]
+            n_rows, *present = self.aggregate(Rows(scan, ()), counts)
+            self._holds_null.update(zip(asked, (n < n_rows for n in present), strict=True))
+        return {field for field in fields if self._holds_null[field]}
+
+    def push(self, table: pa.Table) -> Relation:
+        def load(cursor: Cursor, name: str) -> Sequence[str]:
+            cursor.register("pushed", table.rename_columns(_stored_names(table.num_columns)))
+            cursor.execute(f"CREATE TABLE {name} AS SELECT * FROM pushed")
+            return table.column_names
+
+        with self._cursor() as cursor:
+            return self._managed(cursor, load)
+
+    def materialize(self, query: Query, names: Sequence[str]) -> Relation:
+        def load(cursor: Cursor, name: str) -> Sequence[str]:
+            cursor.execute(f"CREATE TABLE {name} AS {sql}")
+            return names
+
+        with self._prepared(query, _stored_names(len(names))) as (cursor, sql):
+            return self._managed(cursor, load)
+
+    def read(self, path: str, options: dict[str, Any]) -> Relation:
+        from oml.engines.files import ReadOptions, load_file
+
+        with self._cursor() as cursor:
+            if path.lower().endswith((".parquet", ".pq")):
+                return self._read_parquet(cursor, path, options)
+            parsed = ReadOptions(**options)
+            return self._managed(cursor, lambda cursor, name: load_file(cursor, path, name, parsed))
+
+    def _read_parquet(self, cursor: Cursor, path: str, options: dict[str, Any]) -> Relation:
+        import pyarrow.parquet
+
+        if options:
+            raise ValueError(f"A Parquet file takes no options; got {', '.join(options)}.")
+        files = [path] if Path(path).is_file() else sorted(glob.glob(path, recursive=True))
+        if not files:
+            raise FileNotFoundError(f"There is no file {path}.")
+        try:
+            names = [pyarrow.parquet.read_schema(file).names for file in files]
+        except pa.ArrowInvalid as error:
+            raise ValueError(f"{path} is not a whole Parquet file: {error}") from error
+        for file, own in zip(files, names, strict=True):
+            if sorted(own) != sorted(names[0]):
+                raise ValueError(f"{file} does not have the same columns as {files[0]}.")
+        listed = ", ".join(self.dialect.text(glob.escape(str(Path(f).absolute()))) for f in files)
+        # By name, so that a column is widened to hold every file's values rather than rounded.
+        sql = f"read_parquet([{listed}], union_by_name = true)"
+        relation = describe(cursor, Scan(sql, keeps_order=True))
+        # DuckDB renames `A` beside `a`. Columns past the file's own come from `key=value` folders.
+        return relation._replace(names=(*names[0], *relation.names[len(names[0]) :]))
+
+    def relation_names(self, kind: RelationKind, schema: str | None) -> list[str]:
+        return [name for name, type_ in self._list(schema) if type_ == _TABLE_TYPES[kind]]
+
+    def relation(self, name: str, schema: str | None) -> Relation | None:
+        for stored_name, type_ in self._list(schema):
+            if stored_name.encode().lower() == name.encode().lower():  # ASCII case, as DuckDB
+                scan = Scan(self._lasting(stored_name, schema), keeps_order=type_ != "VIEW")
+                with self._cursor("read") as cursor:
+                    return describe(cursor, scan)
+        return None
+
+    def _list(self, schema: str | None) -> list[tuple[str, str]]:
+        if not self._database.exists:
+            return []
+        sql = f"SELECT table_name, table_type FROM information_schema.tables WHERE {_IN_SCHEMA}"
+        with self._cursor("read") as cursor:
+            return sorted(cursor.execute(sql, [schema or "main"]).fetchall())
+
+    def write(
+        self, query: Query, names: Sequence[str], table: str, schema: str | None, append: bool
+    ) -> None:
+        target = self._lasting(table, schema)
+        with self._prepared(query, names, "write") as (cursor, sql):
+            cursor.execute("BEGIN")
+            if append:
+                cursor.execute(f"INSERT INTO {target} BY NAME {sql}")
+            else:
+                if schema is not None:
+                    cursor.execute(
+                        f"CREATE SCHEMA IF NOT EXISTS {LASTING}.{self.dialect.quote(schema)}"
+                    )
+                cursor.execute(f"CREATE TABLE {target} AS {sql}")
+            cursor.execute("COMMIT")
+        self._holds_null.clear()
+
+    def drop(self, kind: RelationKind, name: str, schema: str | None) -> None:
+        with self._cursor("write") as cursor:
+            cursor.execute(f"DROP {kind.upper()} {self._lasting(name, schema)}")
+
+    def close(self) -> None:
+        self._database.close()
+
+    def _lasting(self, name: str, schema: str | None) -> str:
+        return f"{LASTING}.{self.dialect.qualified(schema or 'main', name)}"
+
+    def _managed(self, cursor: Cursor, load: Callable[[Cursor, str], Sequence[str]]) -> Relation:
+        """`load` creates the table that it is given, and returns the users' column names."""
+        scan = Scan(f"memory.main.oml_{uuid.uuid4().hex}", keeps_order=True)
+        weakref.finalize(scan, self._unused_tables.put, scan.sql)
+        return describe(cursor, scan, load(cursor, scan.sql))
+
+    @contextmanager
+    def _prepared(
+        self, query: Query, names: Sequence[str] | None = None, access: Access | None = None
+    ) -> Iterator[tuple[Cursor, str]]:
+        statement = self._compile(query, names)
+        self._kernels.register(statement.scores)
+        if access is None and any(scan.sql.startswith(LASTING) for scan in statement.scans):
+            access = "read"
+        with self._cursor(access) as cursor:
+            yield cursor, statement.sql
+
+    @contextmanager
+    def _cursor(self, access: Access | None = None) -> Iterator[Cursor]:
+        with self._database.connection() as connection:
+            while not self._unused_tables.empty():
+                connection.execute(f"DROP TABLE IF EXISTS {self._unused_tables.get()}")
+        with self._database.cursor(access) as cursor:
+            yield cursor
+
+
+def _stored_names(count: int) -> list[str]:
+    """DuckDB ignores the case of names, so managed tables leave the users' names to the frame."""
+    return [f"c{i}" for i in range(count)]

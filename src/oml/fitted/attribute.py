@@ -1,0 +1,61 @@
+"""How a predictor's column becomes the numbers that a model takes."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from oml.sql import functions as fn
+from oml.sql.expressions import Expr
+from oml.sql.types import Type
+
+
+class Kind(StrEnum):
+    NUMBER = "number"
+    CATEGORY = "text"
+    TIME = "date"
+    DURATION = "interval"
+    # No value in training, so the column's type said nothing.
+    EMPTY = "empty"
+
+
+KIND_OF_FAMILY = {
+    Type.FLOAT: Kind.NUMBER,
+    Type.TEXT: Kind.CATEGORY,
+    Type.TIMESTAMP: Kind.TIME,
+    Type.INTERVAL: Kind.DURATION,
+}
+
+
+@dataclass(frozen=True)
+class Attribute:
+    """`levels` are a category's values, commonest first. Those from `last_code` on share it.
+
+    A missing value, and a level that is not known, become `fill`, if there is one.
+    """
+
+    name: str
+    kind: Kind
+    levels: tuple[str, ...] = ()
+    last_code: int = 0
+    fill: float | None = None
+
+    def accepts(self, type_: Type) -> bool:
+        if self.kind is Kind.EMPTY:
+            return True
+        # A small file whose codes happen to be all digits is read as integers.
+        is_code = self.kind is Kind.CATEGORY and type_ is Type.INTEGER
+        return is_code or KIND_OF_FAMILY.get(type_.family) is self.kind
+
+    def encode(self, column: Expr | None) -> Expr:
+        """A FLOAT expression. Training and both forms of scoring all read this one."""
+        if column is None or self.kind is Kind.EMPTY:
+            value = fn.null(Type.FLOAT)
+        elif self.kind is Kind.CATEGORY:
+            value = fn.index_in(fn.cast(column, Type.TEXT), self.levels)
+            if len(self.levels) > self.last_code + 1:
+                value = fn.case([(fn.compare(value, ">", self.last_code), self.last_code)], value)
+        elif self.kind is Kind.NUMBER:
+            value = column
+        else:
+            value = fn.microseconds(column)
+        value = fn.cast(value, Type.FLOAT)
+        return value if self.fill is None else fn.coalesce(value, self.fill)

@@ -1,0 +1,53 @@
+"""Scorers that say why a row got its probability. Their first input is the class to explain."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from oml.fitted.estimator import Estimator
+from oml.sql.expressions import Expr
+
+
+@dataclass(frozen=True)
+class Contributions:
+    """An output for each predictor that the estimator uses."""
+
+    estimator: Estimator
+
+    @property
+    def n_outputs(self) -> int:
+        return len(self.estimator.features)
+
+    def score(self, values: np.ndarray) -> np.ndarray:
+        return self.estimator.contributions(values[1:], values[0].astype(np.int32))
+
+    def expressions(self, inputs: Sequence[Expr]) -> Sequence[Expr]:
+        raise NotImplementedError("Reasons have no form in plain SQL.")
+
+
+@dataclass(frozen=True)
+class TopContributions(Contributions):
+    """The places of the `count` largest contributions, and then their sizes.
+
+    A contribution of 0, or with `only_positive` one below 0, is no reason: its slot is NaN.
+    """
+
+    count: int
+    only_positive: bool
+
+    @property
+    def n_outputs(self) -> int:
+        return 2 * self.count
+
+    def score(self, values: np.ndarray) -> np.ndarray:
+        weights = super().score(values).T.copy()
+        weights[weights <= 0 if self.only_positive else weights == 0] = -np.inf
+        result = np.full((2, self.count, len(weights)), np.nan)
+        rows = np.arange(len(weights))
+        for slot in range(min(self.count, weights.shape[1])):
+            best = weights.argmax(axis=1)
+            found = weights[rows, best] > -np.inf
+            np.copyto(result[:, slot], (best, weights[rows, best]), where=found)
+            weights[rows, best] = -np.inf
+        return result.reshape(self.n_outputs, len(weights))

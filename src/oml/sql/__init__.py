@@ -1,0 +1,1 @@
+"""Typed, immutable plans and expressions, and their translation to SQL."""

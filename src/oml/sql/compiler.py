@@ -1,0 +1,271 @@
+"""Turns a query into one SQL statement: a chain of common table expressions.
+
+Users' names appear only where a table is read; every other column has a generated alias. So
+no name can clash, and `a` and `A` stay apart.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from itertools import count
+from typing import TypeVar
+
+from oml.sql import expressions as ex
+from oml.sql import plan
+from oml.sql.dialect import Dialect
+from oml.sql.expressions import Expr, SortKey
+
+_E = TypeVar("_E", bound=Expr)
+
+# Deeper expressions are cut into stages, far below any engine's limit.
+_MAX_DEPTH = 40
+_TABLE_ALIAS = "oml_source"
+
+
+@dataclass
+class Statement:
+    """SQL, and what the engine must see to before it runs."""
+
+    sql: str = ""
+    scans: set[plan.Scan] = field(default_factory=set)
+    scores: set[ex.Score] = field(default_factory=set)
+    checks: set[ex.Checked] = field(default_factory=set)
+
+
+@dataclass
+class _Scope:
+    """A FROM clause, the filter still to apply to it, and the columns that it offers."""
+
+    table: str
+    columns: dict[Expr, str]
+    where: list[str] = field(default_factory=list)
+
+    def select(self, items: Iterable[str], suffix: str = "") -> str:
+        where = f" WHERE {' AND '.join(self.where)}" if self.where else ""
+        return f"SELECT {', '.join(items) or '1'} FROM {self.table}{where}{suffix}"
+
+
+def compile_query(
+    query: plan.Query, dialect: Dialect, names: Sequence[str] | None = None, kernels: bool = True
+) -> Statement:
+    """Without `kernels`, scores are written in plain SQL."""
+    return _Compiler(dialect, kernels).statement(query, names)
+
+
+class _Compiler:
+    def __init__(self, dialect: Dialect, kernels: bool) -> None:
+        self._dialect = dialect
+        self._kernels = kernels
+        self._statement = Statement()
+        self._steps: list[str] = []
+        self._aliases = (f"oml_c{number}" for number in count(1))
+
+    def statement(self, query: plan.Query, names: Sequence[str] | None) -> Statement:
+        rows = query.rows
+        order = rows.ordering if query.ordered and not rows.comes_in_order else ()
+        scope = self._open(rows, [*query.columns, *(key.expr for key in order)])
+        names = names or [f"o{i}" for i in range(len(query.columns))]
+        items = [
+            self._dialect.spread_row(scope.columns[column])
+            if isinstance(column, ex.WholeRow)
+            else f"{self._render(column, scope)} AS {self._dialect.quote(name)}"
+            for column, name in zip(query.columns, names, strict=True)
+        ]
+        select = scope.select(items, self._order_by(order, scope))
+        self._statement.sql = "WITH " + ",\n".join(self._steps) + f"\n{select}"
+        return self._statement
+
+    def _open(self, rows: plan.Rows, exprs: Sequence[Expr]) -> _Scope:
+        """A scope of these rows in which `exprs` are ready to render."""
+        scope = self._filtered(rows, exprs)
+        self._prepare(scope, exprs)
+        return scope
+
+    def _filtered(self, rows: plan.Rows, needed: Sequence[Expr]) -> _Scope:
+        scope = self._source(rows.source, [*needed, *rows.conditions])
+        scored = [c for c in rows.conditions if _find(ex.Score, [c])]
+        # Plain conditions go first, so that only the rows that pass them are scored.
+        for conditions in ([c for c in rows.conditions if c not in scored], scored):
+            self._prepare(scope, conditions)
+            scope.where += [self._render(condition, scope) for condition in conditions]
+        return scope
+
+    def _source(self, source: plan.Source, needed: Sequence[Expr]) -> _Scope:
+        match source:
+            case plan.Scan():
+                return self._scan(source, needed)
+            case plan.Join():
+                return self._join(source, needed)
+            case plan.Stack():
+                return self._stack(source, needed)
+            case plan.Group():
+                return self._group(source, needed)
+            case plan.Limit():
+                return self._limit(source, needed)
+            case plan.Windowed():
+                return self._windowed(source, needed)
+        raise TypeError(f"Not a source: {type(source).__name__}")
+
+    def _scan(self, scan: plan.Scan, needed: Sequence[Expr]) -> _Scope:
+        self._statement.scans.add(scan)
+        items: dict[Expr, str] = {}
+        for leaf in ex.walk(needed):
+            if isinstance(leaf, ex.Field):
+                name = self._dialect.quote(leaf.name)
+                items[leaf] = self._dialect.cast(name, leaf.type) if leaf.needs_cast else name
+            elif isinstance(leaf, ex.Position):
+                items[leaf] = "row_number() OVER ()"
+            elif isinstance(leaf, ex.WholeRow):
+                items[leaf] = self._dialect.whole_row(_TABLE_ALIAS)
+        return self._project(_Scope(f"{scan.sql} AS {_TABLE_ALIAS}", {}), items)
+
+    def _join(self, join: plan.Join, needed: Sequence[Expr]) -> _Scope:
+        leaves = _find(ex.Joined, needed)
+        sides = {}
+        for side, rows in (("left", join.left), ("right", join.right)):
+            exprs = [leaf.inner for leaf in leaves if leaf.side == side]
+            exprs += [getattr(key, side) for key in join.keys]
+            scope = self._open(rows, exprs)
+            sides[side] = self._project(scope, {e: self._render(e, scope) for e in exprs})
+        left, right = sides.values()
+        tests = [
+            self._dialect.apply("same", pair, key.left.type)
+            if key.nulls_match
+            else " = ".join(pair)
+            for key in join.keys
+            for pair in [(left.columns[key.left], right.columns[key.right])]
+        ]
+        table = f"{left.table} CROSS JOIN {right.table}"
+        if tests:
+            table = f"{left.table} {join.how.upper()} JOIN {right.table} ON {' AND '.join(tests)}"
+        columns: dict[Expr, str] = {leaf: sides[leaf.side].columns[leaf.inner] for leaf in leaves}
+        return self._project(_Scope(table, {}), columns)
+
+    def _stack(self, stack: plan.Stack, needed: Sequence[Expr]) -> _Scope:
+        leaves = {leaf: next(self._aliases) for leaf in _find(ex.Stacked, needed)}
+        selects = []
+        for i, rows in enumerate(stack.parts):
+            scope = self._open(rows, [leaf.inners[i] for leaf in leaves])
+            items = [f"{self._render(e.inners[i], scope)} AS {name}" for e, name in leaves.items()]
+            selects.append(scope.select(items))
+        return _Scope(self._step(" UNION ALL ".join(selects)), dict(leaves.items()))
+
+    def _group(self, group: plan.Group, needed: Sequence[Expr]) -> _Scope:
+        aggregates = _find(ex.Aggregate, needed)
+        keys = list(dict.fromkeys(group.keys))
+        scope = self._open(group.rows, [*keys, *(arg for a in aggregates for arg in a.args)])
+        items: dict[Expr, str] = {ex.GroupKey(k.type, k): self._render(k, scope) for k in keys}
+        for aggregate in aggregates:
+            args = [self._render(arg, scope) for arg in aggregate.args]
+            items[aggregate] = self._dialect.apply(aggregate.op, args, aggregate.type)
+        positions = ", ".join(str(i + 1) for i in range(len(keys)))
+        return self._project(scope, items, f" GROUP BY {positions or '()'}")
+
+    def _limit(self, limit: plan.Limit, needed: Sequence[Expr]) -> _Scope:
+        order = limit.rows.ordering
+        if limit.from_end:
+            order = tuple(key.reversed() for key in order)
+        elif limit.rows.comes_in_order:
+            order = ()
+        sort_exprs = [key.expr for key in order]
+        scope = self._filtered(limit.rows, [*needed, *sort_exprs])
+        self._prepare(scope, sort_exprs)
+        self._extend(scope, {}, f"{self._order_by(order, scope)} LIMIT {limit.count:d}")
+        return scope
+
+    def _windowed(self, windowed: plan.Windowed, needed: Sequence[Expr]) -> _Scope:
+        scope = self._filtered(windowed.rows, needed)
+        windows = [w for w in _find(ex.Window, needed) if w.over is windowed.rows]
+        self._prepare(scope, [child for window in windows for child in window.children])
+        self._extend(scope, {window: self._window(window, scope) for window in windows})
+        return scope
+
+    def _window(self, window: ex.Window, scope: _Scope) -> str:
+        args = [self._render(arg, scope) for arg in window.args]
+        partition = ", ".join(self._render(expr, scope) for expr in window.partition)
+        over = f"PARTITION BY {partition}" * bool(partition) + self._order_by(window.order, scope)
+        return f"{self._dialect.apply(window.op, args, window.type)} OVER ({over.strip()})"
+
+    def _order_by(self, order: Sequence[SortKey], scope: _Scope) -> str:
+        terms = [
+            f"{self._render(key.expr, scope)} {'ASC' if key.ascending else 'DESC'} "
+            f"NULLS {'LAST' if key.nulls_last else 'FIRST'}"
+            for key in order
+            if not isinstance(key.expr, ex.Constant)
+        ]
+        return f" ORDER BY {', '.join(terms)}" if terms else ""
+
+    def _prepare(self, scope: _Scope, exprs: Sequence[Expr]) -> None:
+        """Give scores, and shared or deep subexpressions, columns of their own."""
+        if not self._kernels:
+            for score in _find(ex.Score, exprs, scope.columns):
+                self._score_in_sql(scope, score)
+        nodes = list(ex.walk(exprs, scope.columns))
+        uses = Counter(child for expr in nodes for child in expr.children)
+        uses.update(input_ for e in nodes if isinstance(e, ex.Decision) for input_ in e.inputs)
+        depth: dict[Expr, int] = {}
+        ready_after: dict[Expr, int] = {}
+        stages: dict[int, list[Expr]] = {}
+        for expr in nodes:
+            depth[expr] = 1 + max((depth.get(child, 0) for child in expr.children), default=0)
+            ready_after[expr] = max((ready_after.get(c, 0) for c in expr.children), default=0)
+            shared = uses[expr] > 1 and isinstance(expr, ex.Call | ex.Decision)
+            if isinstance(expr, ex.Score) or shared or depth[expr] > _MAX_DEPTH:
+                depth[expr] = 0
+                ready_after[expr] += 1
+                stages.setdefault(ready_after[expr], []).append(expr)
+        for _, stage in sorted(stages.items()):
+            self._extend(scope, {expr: self._render(expr, scope) for expr in stage})
+
+    def _score_in_sql(self, scope: _Scope, score: ex.Score) -> None:
+        outputs = score.scorer.expressions(score.inputs)
+        self._prepare(scope, outputs)
+        items: dict[Expr, str] = {
+            ex.ScoreOutput(output.type, score, i): self._render(output, scope)
+            for i, output in enumerate(outputs)
+        }
+        self._extend(scope, items)
+
+    def _render(self, expr: Expr, scope: _Scope) -> str:
+        if expr in scope.columns:
+            return scope.columns[expr]
+        args = [self._render(child, scope) for child in expr.children]
+        match expr:
+            case ex.Constant():
+                return self._dialect.constant(expr)
+            case ex.Call():
+                return self._dialect.call(expr, args)
+            case ex.Decision():
+                return self._dialect.cast(self._dialect.decision(expr.tree, args), expr.type)
+            case ex.Checked():
+                self._statement.checks.add(expr)
+                return args[0]
+            case ex.Score():
+                self._statement.scores.add(expr)
+                return self._dialect.kernel_call(expr, args)
+            case ex.ScoreOutput():
+                return self._dialect.kernel_output(args[0], expr.index)
+        raise TypeError(f"A {type(expr).__name__} expression does not belong to these rows.")
+
+    def _project(self, scope: _Scope, items: dict[Expr, str], suffix: str = "") -> _Scope:
+        """A new scope of `items` alone."""
+        aliases = {expr: next(self._aliases) for expr in items}
+        named = [f"{sql} AS {aliases[expr]}" for expr, sql in items.items()]
+        return _Scope(self._step(scope.select(named, suffix)), aliases)
+
+    def _extend(self, scope: _Scope, items: dict[Expr, str], suffix: str = "") -> None:
+        """Apply the scope's filter, and add `items` to its columns."""
+        aliases = {expr: next(self._aliases) for expr in items}
+        named = [f"{sql} AS {aliases[expr]}" for expr, sql in items.items()]
+        scope.table = self._step(scope.select(["*", *named], suffix))
+        scope.columns.update(aliases)
+        scope.where = []
+
+    def _step(self, select: str) -> str:
+        name = f"oml_t{len(self._steps) + 1}"
+        self._steps.append(f"{name} AS ({select})")
+        return name
+
+
+def _find(kind: type[_E], exprs: Iterable[Expr], known: Iterable[Expr] = ()) -> list[_E]:
+    return [expr for expr in ex.walk(exprs, set(known)) if isinstance(expr, kind)]

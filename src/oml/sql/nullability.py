@@ -1,0 +1,46 @@
+"""Whether a column can hold NULL, which decides its pandas type before any value is seen."""
+
+from collections.abc import Callable, Collection, Sequence
+
+from oml.sql import expressions as ex
+
+_NEVER_NULL = {"is_null", "same", "count", "count_rows", "count_distinct", "row_number", "rank"}
+_NULL_ONLY_IF_ALL_ARE = {"coalesce", "greatest", "least"}
+
+
+def may_be_null(
+    columns: Sequence[ex.Expr],
+    fields_with_nulls: Callable[[Sequence[ex.Field]], Collection[ex.Field]],
+) -> list[bool]:
+    nodes = list(ex.walk(columns, children=_sources_of_null))
+    nullable: set[ex.Expr] = set(fields_with_nulls([n for n in nodes if isinstance(n, ex.Field)]))
+    for expr in nodes:
+        inputs = [source in nullable for source in _sources_of_null(expr)]
+        needs_all = isinstance(expr, ex.Call) and expr.op in _NULL_ONLY_IF_ALL_ARE
+        if _makes_null(expr) or (all(inputs) if needs_all else any(inputs)):
+            nullable.add(expr)
+    return [column in nullable for column in columns]
+
+
+def _makes_null(expr: ex.Expr) -> bool:
+    match expr:
+        case ex.Constant(value=None) | ex.Joined(optional=True):
+            return True
+        case ex.Call(op="zero_as_null", args=(divisor,)):
+            return not (isinstance(divisor, ex.Constant) and divisor.value)
+    return False
+
+
+def _sources_of_null(expr: ex.Expr) -> Sequence[ex.Expr]:
+    match expr:
+        case ex.Call() | ex.Aggregate() | ex.Window() if expr.op in _NEVER_NULL:
+            return ()
+        case ex.Call(op="case"):
+            return (*expr.args[1::2], expr.args[-1])
+        case ex.Call() | ex.Aggregate() | ex.Window():
+            return expr.args
+        case ex.Joined() | ex.GroupKey() | ex.Checked():
+            return (expr.inner,)
+        case ex.Stacked():
+            return expr.inners
+    return ()

@@ -1,0 +1,1 @@
+"""The catalog of what users store in the database."""

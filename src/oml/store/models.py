@@ -1,0 +1,53 @@
+"""Named models. Their names are matched without regard to case."""
+
+from oml.core.names import nearest
+from oml.core.tables import check_name
+from oml.engines.base import Engine
+from oml.fitted import archive
+from oml.fitted.classifier import Classifier
+
+_KIND = "model"
+
+
+def check_free(engine: Engine, name: str) -> None:
+    check_name(name, _KIND)
+    if name.casefold() in map(str.casefold, engine.objects.names(_KIND)):
+        raise _taken(name)
+
+
+def add(engine: Engine, name: str, model: Classifier, replacing: str | None = None) -> None:
+    """The stored model named `replacing` is dropped in the same step, if it is this model."""
+    check_name(name, _KIND)
+    content = archive.to_bytes(model)
+    # The old name may have been dropped and given to another model since.
+    stored = None if replacing is None else engine.objects.get(_KIND, replacing)
+    if stored is None or archive.to_bytes(archive.from_bytes(stored[1], stored[0])) != content:
+        replacing = None
+    if not engine.objects.add(_KIND, name, content, replacing):
+        raise _taken(name)
+
+
+def load(engine: Engine, name: str) -> tuple[str, Classifier]:
+    """The name as it was stored, and the model."""
+    check_name(name, _KIND)
+    found = engine.objects.get(_KIND, name)
+    if found is None:
+        raise _absent(engine, name)
+    return found[0], archive.from_bytes(found[1], f"The stored model {name!r}")
+
+
+def drop(engine: Engine, name: str) -> None:
+    check_name(name, _KIND)
+    if not engine.objects.drop(_KIND, name):
+        raise _absent(engine, name)
+
+
+def _taken(name: str) -> ValueError:
+    return ValueError(f"A model named {name!r} exists already. Drop it: oml.drop(model={name!r}).")
+
+
+def _absent(engine: Engine, name: str) -> ValueError:
+    match = nearest(name, engine.objects.names(_KIND))
+    return ValueError(
+        f"There is no model {name!r}." + (f" Did you mean {match!r}?" if match else "")
+    )

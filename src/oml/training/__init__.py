@@ -1,0 +1,1 @@
+"""Turns a frame into prepared blocks of rows for an algorithm."""

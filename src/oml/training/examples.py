@@ -1,0 +1,136 @@
+"""The rows to learn from: their classes, and a key for each that no row order can change."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from oml.core.draws import random_hash
+from oml.core.names import listed
+from oml.engines.base import Engine
+from oml.fitted.attribute import KIND_OF_FAMILY
+from oml.fitted.sketch import case_hash
+from oml.sql import functions as fn
+from oml.sql.expressions import Expr, SortKey
+from oml.sql.hashing import below_share, hash_of
+from oml.sql.plan import Rows
+from oml.sql.types import Type
+
+MAX_CLASSES = 1000
+MAX_PREDICTORS = 10_000
+_CLASS_TYPES = (Type.BOOLEAN, Type.INTEGER, Type.FLOAT, Type.TEXT)
+
+Named = tuple[str, Expr]
+
+
+@dataclass(frozen=True)
+class Examples:
+    engine: Engine
+    rows: Rows
+    predictors: Mapping[str, Expr]
+    target: Named
+    case_id: Named | None
+    # A 32-bit hash, which decides the samples that a row is in.
+    key: Expr
+    classes: tuple[Any, ...]
+    class_counts: tuple[int, ...]
+    # What the user should know about the rows, in sentences.
+    warnings: tuple[str, ...]
+
+    @property
+    def n_rows(self) -> int:
+        return sum(self.class_counts)
+
+    @property
+    def label(self) -> Expr:
+        """The place of the row's class."""
+        return fn.index_in(self.target[1], self.classes)
+
+
+def find_examples(
+    engine: Engine,
+    rows: Rows,
+    predictors: Mapping[str, Expr],
+    target: Named,
+    case_id: Named | None,
+    complete_only: bool = False,
+    sample: tuple[int, int] | None = None,
+) -> Examples:
+    """`sample` is a rough number of rows to keep, and the seed that picks them."""
+    _check_columns(predictors, target)
+    if complete_only:
+        rows = rows.where(fn.and_(*map(fn.not_null, predictors.values())))
+    counts = _class_counts(engine, rows, target)
+    warnings = []
+    if unlabelled := counts.pop(None, 0):
+        rows = rows.where(fn.not_null(target[1]))
+        warnings.append(
+            f"{_rows(unlabelled)} with no value in {target[0]!r}, left out of training."
+        )
+    n_rows = sum(counts.values())
+    key = random_hash(rows, ("case", 0), ())
+    if case_id is not None:
+        rows, key, found = _keyed_by_id(engine, rows, case_id, [target[1], *predictors.values()])
+        warnings += found
+    if sample is not None and sample[0] < n_rows:
+        drawn = random_hash(rows, ("training sample", sample[1]), [key])
+        rows = rows.drawn(below_share(drawn, sample[0] / n_rows))
+        counts = _class_counts(engine, rows, target)
+    if len(counts) < 2:
+        held = f"only the class {listed(counts)}" if counts else "no rows"
+        raise ValueError(f"The training data has {held} in {target[0]!r}. It needs two classes.")
+    classes = tuple(sorted(counts))
+    class_counts = tuple(counts[label] for label in classes)
+    return Examples(
+        engine, rows, predictors, target, case_id, key, classes, class_counts, tuple(warnings)
+    )
+
+
+def _check_columns(predictors: Mapping[str, Expr], target: Named) -> None:
+    if not 0 < len(predictors) <= MAX_PREDICTORS:
+        raise ValueError(
+            f"A model needs from 1 to {MAX_PREDICTORS:,} predictors. Beside the target and the "
+            f"case id, there are {len(predictors):,}."
+        )
+    unusable = [name for name, c in predictors.items() if c.type.family not in KIND_OF_FAMILY]
+    if unusable:
+        raise TypeError(
+            f"Predictors must hold numbers, text, booleans or dates. Drop {listed(unusable)}."
+        )
+    if target[1].type not in _CLASS_TYPES:
+        raise TypeError(
+            f"The target {target[0]!r} holds {target[1].type.value} values. A class must be a "
+            "number, text or a boolean."
+        )
+
+
+def _class_counts(engine: Engine, rows: Rows, target: Named) -> dict[Any, int]:
+    groups = rows.grouped(target[1])
+    query = groups.limit(MAX_CLASSES + 2).select([*groups.key, fn.count_rows()], ordered=False)
+    labels, sizes = (column.to_pylist() for column in engine.fetch(query).columns)
+    counts = dict(zip(labels, sizes, strict=True))
+    if len(counts) - (None in counts) > MAX_CLASSES:
+        raise ValueError(
+            f"The target {target[0]!r} has more than {MAX_CLASSES:,} distinct values, and each "
+            "would be a class. Is it an id or an amount?"
+        )
+    return counts
+
+
+def _keyed_by_id(
+    engine: Engine, rows: Rows, case_id: Named, values: list[Expr]
+) -> tuple[Rows, Expr, list[str]]:
+    name, ids = case_id
+    counts = [fn.count_rows(), fn.aggregate("count", ids), fn.aggregate("count_distinct", ids)]
+    n_rows, present, distinct = engine.aggregate(rows, counts)
+    if distinct == n_rows:
+        return rows, case_hash(ids), []
+    faults = {"a repeated": present - distinct, "no": n_rows - present}
+    warnings = [f"{_rows(n)} with {what} case id in {name!r}." for what, n in faults.items() if n]
+    # Rows with one id are told apart by their values. Rows that still tie are interchangeable.
+    rank = fn.window("row_number", rows, partition=[ids], order=map(SortKey, values))
+    key = fn.case([(fn.compare(rank, "=", 1), case_hash(ids))], hash_of([ids, rank], "repeat"))
+    return rows.windowed(), key, warnings
+
+
+def _rows(count: int) -> str:
+    return "There is 1 row" if count == 1 else f"There are {count:,} rows"
