@@ -29,7 +29,8 @@ def connect(
     """Connect to `dsn`, and close the connection before it. The first call of anything else
     connects by itself: to `OML_DSN` if that is set, else to DuckDB in the working folder.
 
-    A call with Oracle's credentials goes to `OML_DSN`.
+    A call with Oracle's credentials goes to `OML_DSN`. Spark also takes `spark=`, a session that
+    you have, and `store=`, the folder for named models.
 
     >>> oml.connect(dsn="sales.duckdb")
     """
@@ -39,18 +40,20 @@ def connect(
         user, dsn = None, user
     dsn = None if dsn is None else os.fspath(dsn)
     has_credentials = any(v is not None for v in (user, password, host, port, sid, service_name))
-    if dsn is None or not is_dsn(dsn):
-        for_oracle = has_credentials or dsn is not None or bool(kwargs)
+    if "spark" not in kwargs and (dsn is None or not is_dsn(dsn)):
+        for_oracle = has_credentials or dsn is not None
         dsn = os.environ.get("OML_DSN") or None
         if for_oracle and (dsn is None or not has_credentials):
             raise ValueError(
                 f"These arguments name no database that Onsite ML runs on. Give dsn= as "
                 f"{DSN_FORMS}; or, to leave Oracle credentials in a program, set OML_DSN to one."
             )
-    elif kwargs:
-        raise TypeError(f"connect() does not take {', '.join(kwargs)} with this DSN.")
+        if for_oracle:
+            kwargs = {}  # they are for Oracle's driver
+    elif has_credentials:
+        raise ValueError("With this dsn, put any user, password, host and port in the dsn itself.")
     with _lock:
-        engine = open_engine(dsn)
+        engine = open_engine(dsn, kwargs)
         disconnect()
         _engine, _disconnected = engine, False
 

@@ -1,15 +1,18 @@
 """What every engine offers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Generator, Sequence
-from typing import Any, Literal, NamedTuple
+from collections.abc import Callable, Collection, Generator, Sequence
+from contextlib import AbstractContextManager
+from typing import Any, Literal, NamedTuple, Protocol
 from weakref import WeakSet
 
+import numpy as np
 import pyarrow as pa
 
+from oml.engines.scratch import scratch_blocks
 from oml.sql import functions as fn
 from oml.sql.compiler import Statement, compile_query
-from oml.sql.dialect import Dialect
+from oml.sql.dialects import Dialect
 from oml.sql.expressions import Checked, Expr, Field
 from oml.sql.plan import Query, Rows
 
@@ -50,12 +53,23 @@ class ObjectStore(ABC):
         """False if there is no such object."""
 
 
+class Blocks(Protocol):
+    """Blocks of bytes, kept where there is room for them."""
+
+    def sum(self, task: Callable[[bytes], np.ndarray]) -> np.ndarray:
+        """The sum of `task` over all blocks. It gives integers of one shape, and is picklable."""
+
+
 class Engine(ABC):
     dialect: Dialect
     objects: ObjectStore
     user: str
     # The database runs in this process, so fetching a column costs little.
     embedded: bool
+    # Its `blocks` live on other machines, so training should not fetch rows at all.
+    distributed = False
+    # Whether queries can call a scorer's kernel. If not, they hold its SQL form.
+    runs_kernels = True
     # What work in this process may use, beside the database's own share.
     memory_budget: int
     n_threads: int
@@ -103,6 +117,12 @@ class Engine(ABC):
     @abstractmethod
     def close(self) -> None: ...
 
+    def blocks(
+        self, query: Query, pack: Callable[[pa.RecordBatch], bytes], batch_rows: int
+    ) -> AbstractContextManager[Blocks]:
+        """The result as blocks, each made from one batch by `pack`, which is picklable."""
+        return scratch_blocks(self.stream(query, batch_rows), pack, self.n_threads)
+
     def aggregate(self, rows: Rows, aggregates: Sequence[Expr]) -> list[Any]:
         """Aggregates over all of `rows`, as Python values."""
         table = self.fetch(rows.grouped().select(aggregates))
@@ -112,7 +132,7 @@ class Engine(ABC):
         return self.aggregate(rows, [fn.count_rows()])[0]
 
     def _compile(self, query: Query, names: Sequence[str] | None = None) -> Statement:
-        statement = compile_query(query, self.dialect, names)
+        statement = compile_query(query, self.dialect, names, self.runs_kernels)
         for check in statement.checks.difference(self._passed_checks):
             if self.count(check.violations):
                 raise ValueError(check.message)

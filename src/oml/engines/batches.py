@@ -1,9 +1,31 @@
-"""Arrow batches as the arrays that kernels take."""
+"""Work on Arrow batches."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
+
+_In = TypeVar("_In")
+_Out = TypeVar("_Out")
 
 
 def as_matrix(batch: pa.RecordBatch) -> np.ndarray:
     """FLOAT columns as a C-contiguous float64 (n_columns, n_rows), with NaN for NULL."""
     return np.asarray(batch.to_tensor(null_to_nan=True, row_major=False)).T
+
+
+def threaded_map(
+    function: Callable[[_In], _Out], items: Iterable[_In], n_threads: int
+) -> Iterator[_Out]:
+    """`map` on threads. Unlike an executor's own, it reads only a few items ahead."""
+    pending: deque[Future[_Out]] = deque()
+    with ThreadPoolExecutor(n_threads) as pool:
+        for item in items:
+            pending.append(pool.submit(function, item))
+            if len(pending) > n_threads:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()

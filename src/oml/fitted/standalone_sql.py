@@ -3,7 +3,7 @@
 from oml.fitted.attribute import KIND_OF_FAMILY, Kind
 from oml.fitted.classifier import Classifier
 from oml.sql.compiler import compile_query
-from oml.sql.dialect import DIALECTS
+from oml.sql.dialects import DIALECTS
 from oml.sql.expressions import Field, WholeRow
 from oml.sql.plan import Rows, Scan
 from oml.sql.types import Type

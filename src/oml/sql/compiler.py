@@ -11,8 +11,9 @@ from itertools import count
 from typing import TypeVar
 
 from oml.sql import expressions as ex
+from oml.sql import functions as fn
 from oml.sql import plan
-from oml.sql.dialect import Dialect
+from oml.sql.dialects.base import Dialect
 from oml.sql.expressions import Expr, SortKey
 
 _E = TypeVar("_E", bound=Expr)
@@ -111,8 +112,7 @@ class _Compiler:
         items: dict[Expr, str] = {}
         for leaf in ex.walk(needed):
             if isinstance(leaf, ex.Field):
-                name = self._dialect.quote(leaf.name)
-                items[leaf] = self._dialect.cast(name, leaf.type) if leaf.needs_cast else name
+                items[leaf] = self._dialect.field(leaf)
             elif isinstance(leaf, ex.Position):
                 items[leaf] = "row_number() OVER ()"
             elif isinstance(leaf, ex.WholeRow):
@@ -129,11 +129,10 @@ class _Compiler:
             sides[side] = self._project(scope, {e: self._render(e, scope) for e in exprs})
         left, right = sides.values()
         tests = [
-            self._dialect.apply("same", pair, key.left.type)
-            if key.nulls_match
-            else " = ".join(pair)
+            self._dialect.join_test(
+                left.columns[key.left], right.columns[key.right], key.left.type, key.nulls_match
+            )
             for key in join.keys
-            for pair in [(left.columns[key.left], right.columns[key.right])]
         ]
         table = f"{left.table} CROSS JOIN {right.table}"
         if tests:
@@ -151,7 +150,8 @@ class _Compiler:
         return _Scope(self._step(" UNION ALL ".join(selects)), dict(leaves.items()))
 
     def _group(self, group: plan.Group, needed: Sequence[Expr]) -> _Scope:
-        aggregates = _find(ex.Aggregate, needed)
+        # With no keys, only an aggregate makes the rows one.
+        aggregates = _find(ex.Aggregate, [*needed, fn.count_rows()])
         keys = list(dict.fromkeys(group.keys))
         scope = self._open(group.rows, [*keys, *(arg for a in aggregates for arg in a.args)])
         items: dict[Expr, str] = {ex.GroupKey(k.type, k): self._render(k, scope) for k in keys}
@@ -159,7 +159,7 @@ class _Compiler:
             args = [self._render(arg, scope) for arg in aggregate.args]
             items[aggregate] = self._dialect.apply(aggregate.op, args, aggregate.type)
         positions = ", ".join(str(i + 1) for i in range(len(keys)))
-        return self._project(scope, items, f" GROUP BY {positions or '()'}")
+        return self._project(scope, items, f" GROUP BY {positions}" if keys else "")
 
     def _limit(self, limit: plan.Limit, needed: Sequence[Expr]) -> _Scope:
         order = limit.rows.ordering
@@ -215,7 +215,8 @@ class _Compiler:
                 ready_after[expr] += 1
                 stages.setdefault(ready_after[expr], []).append(expr)
         for _, stage in sorted(stages.items()):
-            self._extend(scope, {expr: self._render(expr, scope) for expr in stage})
+            items = {expr: self._render(expr, scope) for expr in stage}
+            self._extend(scope, items, self._dialect.fence)
 
     def _score_in_sql(self, scope: _Scope, score: ex.Score) -> None:
         outputs = score.scorer.expressions(score.inputs)
@@ -224,7 +225,7 @@ class _Compiler:
             ex.ScoreOutput(output.type, score, i): self._render(output, scope)
             for i, output in enumerate(outputs)
         }
-        self._extend(scope, items)
+        self._extend(scope, items, self._dialect.fence)
 
     def _render(self, expr: Expr, scope: _Scope) -> str:
         if expr in scope.columns:

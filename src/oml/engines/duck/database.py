@@ -16,7 +16,7 @@ import duckdb
 
 from oml.engines.base import DatabaseError
 from oml.engines.limits import memory_limit, parse_size, thread_limit
-from oml.sql.dialect import DuckDB
+from oml.sql.dialects import DuckDB
 
 # Private, because a catalog named after the file `oml.duckdb` would hide a schema named `oml`.
 LASTING = "oml_lasting"

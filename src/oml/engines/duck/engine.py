@@ -17,7 +17,7 @@ from oml.engines.duck.kernels import Kernels
 from oml.engines.duck.objects import DuckDBObjects
 from oml.engines.duck.schema import describe
 from oml.sql import functions as fn
-from oml.sql.dialect import DuckDB
+from oml.sql.dialects import DuckDB
 from oml.sql.expressions import Field
 from oml.sql.plan import Query, Rows, Scan
 

@@ -10,7 +10,7 @@ from duckdb.sqltypes import DOUBLE, DuckDBPyType
 
 from oml.engines.batches import as_matrix
 from oml.engines.duck.database import Database
-from oml.sql.dialect import DuckDB
+from oml.sql.dialects import DuckDB
 from oml.sql.expressions import Score, Scorer
 
 _scorers: WeakValueDictionary[int, Scorer] = WeakValueDictionary()

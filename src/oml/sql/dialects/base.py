@@ -1,17 +1,18 @@
 """How single operations and values are spelt. A dialect holds only what differs from here."""
 
 import datetime
-import math
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
-from oml.sql.expressions import Branch, Call, Constant, Score
+from oml.sql.expressions import Branch, Call, Constant, Field, Score
 from oml.sql.types import Type
 
 _INFIX = {"=", "<>", "<", "<=", ">", ">=", "+", "-", "*", "/", "and", "or", "||"}
 
 
 class Dialect:
+    # Ends a step whose new columns must be computed once, not copied into each of their uses.
+    fence: ClassVar[str] = ""
     type_names: ClassVar[dict[Type, str]] = {
         Type.BOOLEAN: "BOOLEAN",
         Type.INTEGER: "BIGINT",
@@ -131,6 +132,13 @@ class Dialect:
             tree = tree.otherwise
         return f"CASE {' '.join(branches)} ELSE {tree} END" if branches else str(tree)
 
+    def field(self, field: Field) -> str:
+        name = self.quote(field.name)
+        return self.cast(name, field.type) if field.needs_cast else name
+
+    def join_test(self, left: str, right: str, type_: Type, nulls_match: bool) -> str:
+        return self.apply("same", [left, right], type_) if nulls_match else f"{left} = {right}"
+
     def whole_row(self, table_alias: str) -> str:
         return table_alias
 
@@ -143,59 +151,6 @@ class Dialect:
 
     def kernel_output(self, column: str, index: int) -> str:
         return f"{column}.o{index}"
-
-
-class DuckDB(Dialect):
-    type_names: ClassVar = Dialect.type_names | {Type.FLOAT: "DOUBLE", Type.BYTES: "BLOB"}
-    templates: ClassVar = Dialect.templates | {
-        "element": "[{list}][{0} + 1]",
-        # A hash lookup: ten times as fast as CASE, and no slower with more levels.
-        "index_in_enum": "CAST(enum_code(TRY_CAST({0} AS ENUM({list}))) AS BIGINT)",
-        "index_in": "CAST(list_position([{list}], {0}) - 1 AS BIGINT)",
-        "md5_prefix": "CAST('0x' || substr(md5({0}), 1, 8) AS BIGINT)",
-        "microseconds": "epoch_us({0})",
-        "quantile": "quantile_cont({0}, {1})",
-        "quotient": "({0} // {1})",
-        "three_decimals": (
-            r"regexp_replace(regexp_replace(CAST(CAST({0} AS DECIMAL(38, 3)) AS VARCHAR), "
-            r"'\.?0+$', ''), '^(-?)0\.', '\1.')"
-        ),
-        "xor": "xor({0}, {1})",
-    }
-
-    def text(self, value: str) -> str:
-        # A NUL would end the statement.
-        parts = [Dialect.text(self, part) for part in value.split("\0")]
-        return parts[0] if len(parts) == 1 else f"({' || chr(0) || '.join(parts)})"
-
-    def number(self, value: float) -> str:
-        if math.isinf(value):
-            return super().number(value)
-        # Without an exponent it would be a DECIMAL.
-        spelt = repr(value) if "e" in repr(value) else f"{value!r}e0"
-        return f"({spelt})" if value < 0 else spelt
-
-    def binary(self, value: bytes) -> str:
-        return f"unhex('{value.hex()}')"
-
-    def call(self, call: Call, args: Sequence[str]) -> str:
-        if call.op == "index_in" and all(
-            level.type is Type.TEXT and "\0" not in level.value for level in call.parameter
-        ):
-            return self.apply("index_in_enum", args, call.type, call.parameter)
-        return super().call(call, args)
-
-    def kernel_name(self, score: Score) -> str:
-        return f"oml_score_{len(score.inputs)}_{score.scorer.n_outputs}"
-
-    def kernel_call(self, score: Score, inputs: Sequence[str]) -> str:
-        # One struct costs a fraction of as many arguments. Its first field names the scorer.
-        fields = [self.number(float(id(score.scorer))), *inputs]
-        struct = ", ".join(f"i{i} := {field}" for i, field in enumerate(fields))
-        return f"{self.kernel_name(score)}(struct_pack({struct}))"
-
-
-DIALECTS: dict[str, Dialect] = {"duckdb": DuckDB()}
 
 
 def _balanced(op: str, args: Sequence[str]) -> str:

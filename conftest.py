@@ -7,7 +7,9 @@ import oml
 
 matplotlib.use("Agg")
 
-SHARED = Path(__file__).resolve().parents[2] / "shared"
+pytest_plugins = ["tests.engines.postgres", "tests.engines.spark", "tests.engines.selection"]
+
+SHARED = Path(__file__).resolve().parents[1] / "shared"
 
 
 @pytest.fixture(autouse=True)
@@ -26,9 +28,9 @@ def duckdb_engine():
     oml.disconnect()
 
 
-@pytest.fixture(params=["duckdb"])
+@pytest.fixture
 def engine(request):
-    """A new connection, with nothing stored, to each engine in turn."""
+    """A connection, with nothing stored, to each engine in `--engines`. It gives the name."""
     return request.getfixturevalue(f"{request.param}_engine")
 
 

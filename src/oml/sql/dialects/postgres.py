@@ -1,0 +1,5 @@
+from oml.sql.dialects.base import Dialect
+
+
+class Postgres(Dialect):
+    pass

@@ -1,0 +1,76 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import oml
+from tests.samples import customers, rows_of
+
+TABLE = customers(301)
+COMPLETE = TABLE.dropna(subset="REGION")
+
+
+@pytest.fixture
+def frame(engine):
+    return oml.push(TABLE)
+
+
+def test_describe_matches_pandas(frame):
+    pd.testing.assert_frame_equal(frame.describe(), TABLE.describe())
+    shares = [0.05, 0.5, 0.999]
+    pd.testing.assert_series_equal(frame["SPEND"].describe(shares), TABLE.SPEND.describe(shares))
+    pd.testing.assert_frame_equal(frame.describe(include="all"), TABLE.describe(include="all"))
+    assert list(frame.describe(exclude=[oml.Integer, oml.Float])) == ["REGION", "MEMBER"]
+    assert list(frame.describe(False).index) == ["count", "mean", "std", "min", "max"]
+
+
+def test_statistics_match_pandas(frame):
+    numeric = TABLE.drop(columns="REGION")
+    for name in ("sum", "mean", "median", "std"):
+        np.testing.assert_allclose(getattr(frame, name)(), getattr(numeric, name)())
+    assert frame.count().to_dict() == TABLE.count().to_dict()
+    assert frame.nunique(dropna=False).to_dict() == TABLE.nunique(dropna=False).to_dict()
+    assert frame.max()["REGION"] == "west"
+    assert np.isnan(frame["SPEND"].mean(skipna=False))
+
+
+def test_infinity_and_no_rows_have_undefined_statistics(engine):
+    series = oml.push([1.0, 2.0, np.inf])
+    assert (series.mean(), np.isnan(series.std())) == (np.inf, True)
+    described = series[series < 0].describe()
+    assert described["count"] == 0
+    assert described.drop("count").isna().all()
+
+
+def test_long_crosstab_keeps_missing_keys(frame):
+    counts = frame.crosstab("REGION", "BUY")
+    assert counts.columns == ["REGION", "BUY", "count"]
+    expected = TABLE.groupby(["REGION", "BUY"], dropna=False).size().reset_index()
+    assert rows_of(counts) == rows_of(expected)
+    oldest = frame.crosstab("BUY", values="AGE", aggfunc=oml.DataFrame.max, rownames=["B"])
+    assert oldest.columns == ["B", "max(AGE)"]
+    assert oldest["max(AGE)"].pull() == list(TABLE.groupby("BUY").AGE.max())
+
+
+def test_pivot_names_its_levels_and_fills_counts_with_zero(engine):
+    frame = oml.push(pd.DataFrame({"R": ["a", "a", "b"], "C": [10.0, 2.0, np.nan]}))
+    pivot = frame.crosstab("R", "C", pivot=True).pull()
+    assert list(pivot) == ["R", "count_(2)", "count_(10)", "count_(None)"]
+    assert rows_of(pivot) == [("a", 1, 1, 0), ("b", 0, 0, 1)]
+    assert pivot["count_(2)"].dtype == "int64"
+
+
+@pytest.mark.parametrize("margins", [False, True])
+@pytest.mark.parametrize("normalize", [False, True, "index", "columns"])
+def test_pivot_matches_pandas(engine, margins, normalize):
+    options = {"margins": margins, "normalize": normalize}
+    ours = oml.push(COMPLETE).crosstab("REGION", "BUY", pivot=True, **options).pull()
+    theirs = pd.crosstab(COMPLETE.REGION, COMPLETE.BUY, **options)
+    assert list(ours["REGION"]) == list(theirs.index)
+    assert list(ours)[1:] == [f"count_({level})" for level in theirs.columns]
+    np.testing.assert_allclose(ours.iloc[:, 1:], theirs)
+
+
+def test_a_pivot_past_its_limit_is_refused(engine):
+    frame = oml.push(pd.DataFrame({"R": 1, "C": range(1001)}))
+    with pytest.raises(ValueError, match="1000 columns"):
+        frame.crosstab("R", "C", pivot=True)

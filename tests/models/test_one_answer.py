@@ -1,0 +1,19 @@
+import oml
+from oml.fitted import archive
+from tests.samples import customers
+
+
+def test_threads_memory_and_batches_do_not_change_the_model(monkeypatch):
+    table = customers(150_000)
+    answers = []
+    for threads, memory, batch_bytes in (("1", "4GB", 2**22), ("3", "200MB", 2**15)):
+        monkeypatch.setenv("OML_THREADS", threads)
+        monkeypatch.setenv("OML_MEMORY_LIMIT", memory)
+        monkeypatch.setattr("oml.training.loading._BATCH_BYTES", batch_bytes)
+        oml.connect(dsn=":memory:")
+        train, test = oml.push(table).drop("ID").split()
+        model = oml.rf(RFOR_NUM_TREES=5).fit(train, "BUY")
+        scores = model.predict_proba(test).pull().to_numpy().tobytes()
+        answers.append((archive.to_bytes(model._fitted), scores))
+    oml.disconnect()
+    assert answers[0] == answers[1]

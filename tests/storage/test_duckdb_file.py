@@ -1,0 +1,124 @@
+"""The lasting file, and processes that share a folder."""
+
+import gc
+import os
+import time
+
+import duckdb
+import pandas as pd
+import pytest
+
+import oml
+from oml.core.connection import current_engine
+from oml.engines.duck import database
+from tests.samples import customers, python_process, rows_of, run_python
+
+
+@pytest.fixture(autouse=True)
+def default_connection(own_folder):
+    oml.connect()
+    yield
+    oml.disconnect()
+
+
+def test_work_that_stores_nothing_leaves_no_file():
+    frame = oml.push(customers())
+    oml.rf().fit(frame, "BUY", case_id="ID").predict(frame).materialize().pull()
+    for absent in ({"table": "T"}, {"model": "M"}):
+        with pytest.raises(ValueError, match="There is no"):
+            oml.drop(**absent)
+    assert os.listdir() == []
+
+
+def test_unnamed_tables_go_with_their_last_proxy():
+    def n_tables():
+        gc.collect()
+        with current_engine()._cursor() as cursor:
+            return cursor.sql("SELECT count(*) FROM duckdb_tables()").fetchall()[0][0]
+
+    series = oml.push(customers()).head(3)["AGE"]
+    assert n_tables() == 1
+    del series
+    assert n_tables() == 0
+
+
+def test_two_processes_in_one_folder_both_store():
+    frame = oml.create(customers(), "MINE")
+    model = oml.rf().fit(frame, "BUY", case_id="ID", model_name="Buyers")
+    printed = run_python("""
+        frame = oml.sync(table="MINE")
+        oml.rf(model_name="BUYERS").predict_proba(frame).materialize("THEIRS")
+        print("stored")
+    """)
+    assert printed == "stored\n"
+    assert rows_of(oml.sync(table="THEIRS")) == rows_of(model.predict_proba(frame))
+
+
+def test_a_lock_names_its_holder_and_stops_only_lasting_work(monkeypatch):
+    monkeypatch.setattr(database, "LOCK_WAIT_SECONDS", 0.1)
+    holder = python_process(
+        "import duckdb; c = duckdb.connect('oml.duckdb'); print(flush=1); input()"
+    )
+    holder.stdout.readline()
+    try:
+        frame = oml.push(customers())
+        assert oml.rf().fit(frame, "BUY", case_id="ID").score(frame, "BUY") > 0.7
+        with pytest.raises(oml.DatabaseError, match=f"locked by .*PID {holder.pid}"):
+            frame.materialize("T")
+    finally:
+        holder.communicate("\n")
+    assert len(frame.materialize("T")) == 600
+
+
+@pytest.mark.parametrize("delay", [0.03, 0.17, 0.4])
+def test_a_killed_writer_leaves_whole_appends(delay):
+    writer = python_process("""
+        part = oml.push(pd.DataFrame({"A": range(200_000)}))
+        oml.create(part, "T")
+        print(flush=True)
+        while True:
+            oml.create(part, "T", append=True)
+    """)
+    writer.stdout.readline()
+    time.sleep(delay)
+    writer.kill()
+    writer.communicate()
+    n_rows = len(oml.sync(table="T"))
+    assert n_rows > 0
+    assert n_rows % 200_000 == 0
+
+
+def test_views_schemas_and_native_types():
+    with duckdb.connect("oml.duckdb") as native:
+        native.execute("""
+            CREATE SCHEMA oml;
+            CREATE TABLE oml.oml.t (
+                i TINYINT, d DECIMAL(38, 0), m DECIMAL(6, 2), e ENUM ('x'), l INT[], u UBIGINT
+            );
+            INSERT INTO oml.oml.t VALUES (127, 9007199254740993, 1.25, 'x', [1], 2 ** 63);
+            CREATE VIEW v AS SELECT range % 4 AS n FROM range(10000);
+        """)
+    table = oml.sync("oml", table="t")
+    assert table.pull(aslist=True) == [(127, 2**53 + 1, 1.25, "x", [1], 2**63)]
+    assert (table["i"] * table["i"]).pull() == [127 * 127]
+    assert sum(len(part) for part in table.split(hash_cols=table.columns)) == 1
+    train, test = oml.sync(view="v").split()
+    assert (len(train) + len(test), len(train)) == (10_000, pytest.approx(7000, abs=200))
+    oml.drop(view="v")
+    assert oml.sync(view="", regex_match=True) == {}
+
+
+def test_a_catalog_from_a_later_release_is_refused():
+    oml.rf().fit(oml.push(customers()), "BUY", case_id="ID", model_name="M")
+    with duckdb.connect("oml.duckdb") as native:
+        native.execute("UPDATE oml_catalog.format SET version = 99")
+    with pytest.raises(oml.DatabaseError, match="format 99"):
+        oml.rf(model_name="M")
+
+
+def test_a_large_table_keeps_its_order_through_filters():
+    frame = oml.create(pd.DataFrame({"A": range(400_000)}), "T")
+    train = frame.split()[0]["A"].pull()
+    assert train == sorted(train)
+    late = frame[frame["A"] >= 300_000].split()[0]["A"].pull()
+    assert late == [a for a in train if a >= 300_000]
