@@ -8,9 +8,10 @@ import pandas as pd
 from oml.evaluation import charts, checks, formats, glossary, intervals
 from oml.evaluation.formats import percent
 from oml.evaluation.report import Context, Report
-from oml.evaluation.scores import Floats, Scores, divided
+from oml.evaluation.scores import Scores, divided
 from oml.evaluation.sheet import COLOURS, ORANGE, Matrix, Series, Sheet, Slider, Table, Tone
 from oml.evaluation.tally import Figures, Tally, ratio
+from oml.learn.ranking import Floats
 
 _CRITERIA = {"youden": "Best balance (Youden)", "f1": "Best F1", "cost": "Lowest cost"}
 
@@ -206,7 +207,15 @@ class BinaryReport(Report):
         ]
 
     def _lift_table(self) -> Table:
-        styles = (str, formats.count, formats.count, percent, formats.times, percent, formats.times)
+        styles: tuple[Any, ...] = (
+            formats.count,
+            formats.count,
+            formats.count,
+            percent,
+            formats.times,
+            percent,
+            formats.times,
+        )
         return Table(
             "Deciles",
             "Best scores first. Rows with equal scores are shared between deciles in proportion.",

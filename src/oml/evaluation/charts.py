@@ -5,8 +5,9 @@ from collections.abc import Mapping
 import numpy as np
 
 from oml.evaluation import formats
-from oml.evaluation.scores import Floats, Scores
+from oml.evaluation.scores import Scores
 from oml.evaluation.sheet import BLUE, COLOURS, GREY, ORANGE, PALE_BLUE, Axis, Chart, Series
+from oml.learn.ranking import Floats
 
 _ENDS = np.array([0.0, 1.0])
 
@@ -61,7 +62,14 @@ def lift(scores: Scores) -> Chart:
         Axis("Decile, best score first", deciles, [f"{decile:.0f}" for decile in deciles], limits),
         Axis.over("Lift", 0.0, float(bounds[1].max())),
         [
-            Series("bars", "Lift, with 95% interval", deciles, lifts, PALE_BLUE, np.array(bounds)),
+            Series(
+                "bars",
+                "Lift, with the rate's 95% interval",
+                deciles,
+                lifts,
+                PALE_BLUE,
+                np.array(bounds),
+            ),
             Series("guide", "Random", np.array(limits), np.ones(2), GREY),
         ],
     )

@@ -42,13 +42,26 @@ def trained_on(share: float, *, exact: bool) -> list[str]:
     ]
 
 
+def stray_predictions(classes: Classes) -> list[str]:
+    """A class that is only predicted, beside one that never is, may be it by another name."""
+    actual, predicted = set(classes.actual.values()), set(classes.predicted.values())
+    stray = [classes.labels[at] for at in sorted(predicted - actual)]
+    missed = [classes.labels[at] for at in sorted(actual - predicted)]
+    if not stray or not missed:
+        return []
+    return [
+        f"The predictions hold {listed(stray)}, which the target does not, and never "
+        f"{listed(missed)}. If those are other names for the same classes, recode them."
+    ]
+
+
 def lookalike_labels(classes: Classes) -> list[str]:
     alike = classes.lookalikes()
     if not alike:
         return []
     return [
-        f"The labels {listed(alike)} differ only by case or spaces, and count as separate "
-        "classes. Recode them if they mean the same."
+        f"The labels {listed(alike)} look alike, but count as separate classes. "
+        "Recode them if they mean the same."
     ]
 
 
@@ -61,7 +74,7 @@ def few_rows(tally: Tally) -> list[str]:
             f"{'has' if len(rare) == 1 else 'each have'} fewer than {FEW_ROWS}."
         )
         return [sentence] if rare else []
-    side = 1 if sizes[1] < FEW_ROWS else 0
+    side = int(sizes[1] <= sizes[0])
     kind = ("negatives", "positives")[side]
     if sizes[side] >= FEW_ROWS:
         return []
@@ -111,3 +124,13 @@ def numeric_target(size: float, figures: Figures) -> list[str]:
             "better than always guessing the mean, beyond what chance explains."
         )
     return sentences
+
+
+def winning_probability(score: str, extent: tuple[float, float]) -> list[str]:
+    """`predict(proba=True)` gives the probability of whichever class it predicts."""
+    if score != "PROBABILITY" or not 0.5 <= extent[0] <= extent[1] <= 1:
+        return []
+    return [
+        "'PROBABILITY' is never below 0.5, so it may be that of the predicted class, which does "
+        "not rank the rows. Use the positive class's column from predict_proba."
+    ]

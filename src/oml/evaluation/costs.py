@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from oml.evaluation.labels import find_class, listed
+from oml.evaluation.labels import class_position, listed
 
 _LONG_FORM = ["ACTUAL_TARGET_VALUE", "PREDICTED_TARGET_VALUE", "COST"]
 _CELLS = {"tn": (0, 0), "fp": (0, 1), "fn": (1, 0), "tp": (1, 1)}
@@ -27,9 +27,9 @@ def read_costs(cost_matrix: Any, labels: Sequence[Any]) -> NDArray[np.float64]:
     costs = 1 - np.eye(len(labels))
     for key, cost in _entries(cost_matrix):
         if isinstance(key, str) and key.lower() in _CELLS and len(labels) == 2:
-            cell = _CELLS[key.lower()]
+            cell: tuple[int, ...] = _CELLS[key.lower()]
         elif isinstance(key, tuple) and len(key) == 2:
-            cell = _position(key[0], labels), _position(key[1], labels)
+            cell = tuple(class_position(label, labels, "cost_matrix") for label in key)
         else:
             raise ValueError(f"cost_matrix has the key {key!r}, which names no cell. {_FORMS}")
         if not (isinstance(cost, Real) or hasattr(cost, "is_finite")) or not math.isfinite(cost):
@@ -55,10 +55,3 @@ def _entries(cost_matrix: Any) -> list[tuple[Any, Any]]:
         return [((actual, predicted), cost) for actual, predicted, cost in cost_matrix]
     except (TypeError, ValueError):
         raise ValueError(f"cost_matrix={cost_matrix!r} is in no known form. {_FORMS}") from None
-
-
-def _position(label: Any, labels: Sequence[Any]) -> int:
-    found = find_class(label, labels)
-    if found is None:
-        raise ValueError(f"cost_matrix names the class {label!r}. Use {listed(labels)}.")
-    return found

@@ -1,6 +1,7 @@
 """Which labels are one class, and which class is the positive one."""
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+import functools
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal, InvalidOperation
 from numbers import Number
@@ -33,12 +34,14 @@ def positive_class(
     *,
     score: str | None = None,
     counts: Sequence[float] | None = None,
+    keyword: str = "positive",
 ) -> Positive:
     """Choose the positive class among `classes`, spelled as it is there.
 
     It is `positive` if given; else the class in a `score` named PROBABILITY_OF_<class>; else
     1, True or a spelling of yes; else, given each class's `counts`, the rarer of two. Where
-    there is one class only, the answer may be a class that is absent.
+    there is one class only, the answer may be a class that is absent. Errors call the user's
+    argument `keyword`.
 
     >>> positive_class(["No", "Yes"]).label
     'Yes'
@@ -48,10 +51,10 @@ def positive_class(
         wanted = named if positive is None else _plain(positive)
         found = find_class(wanted, classes)
         if found is None and len(classes) > 1:
-            source = f"The score {score!r} names" if positive is None else "positive= names"
+            source = f"The score {score!r} names" if positive is None else f"{keyword}= names"
             raise ValueError(
                 f"{source} the class {wanted!r}, which is not among {listed(classes)}. "
-                "Pass one of those as positive=."
+                f"Pass one of those as {keyword}=."
             )
         if named is not None and positive is not None:
             _check_same_class(find_class(named, classes), found, classes, score)
@@ -67,7 +70,7 @@ def positive_class(
             rarer, f"The rarer class, {rarer!r}, is taken as positive. Pass positive= to choose."
         )
     raise ValueError(
-        f"Which of the classes {listed(classes)} is the positive one? Pass it as positive=."
+        f"Which of the classes {listed(classes)} is the positive one? Pass it as {keyword}=."
     )
 
 
@@ -77,7 +80,7 @@ def find_class(label: Any, classes: Sequence[Any]) -> int | None:
     An equal value wins. Failing that, type, case and outer spaces are ignored; and among yes/no
     classes, any yes matches any yes.
     """
-    views = [_plain, _spelling]
+    views: list[Callable[[Any], Any]] = [_plain, _spelling]
     if all(_yes_or_no(other) is not None for other in classes):
         views.append(_yes_or_no)
     for view in views:
@@ -93,6 +96,14 @@ def find_class(label: Any, classes: Sequence[Any]) -> int | None:
     return None
 
 
+def class_position(label: Any, classes: Sequence[Any], argument: str) -> int:
+    """As `find_class`, for a label in a user's `argument`, which must name a class."""
+    found = find_class(label, classes)
+    if found is None:
+        raise ValueError(f"{argument} names the class {label!r}. Use {listed(classes)}.")
+    return found
+
+
 @dataclass(frozen=True)
 class Classes:
     """The classes of one evaluation, and the class of each actual and predicted label."""
@@ -102,31 +113,21 @@ class Classes:
     predicted: Mapping[Any, int]
 
     @classmethod
-    def of(cls, actual: Iterable[Any], predicted: Iterable[Any] = ()) -> "Classes":
-        """Line up two sets of distinct labels. Classes are spelled as the actual labels are."""
-        actual_as, predicted_as = _merge_spellings(actual), _merge_spellings(predicted)
-        known = list(dict.fromkeys(actual_as.values()))
-        guesses = list(dict.fromkeys(predicted_as.values()))
-        same = {label: label for label in known}
-        matches = {guess: same[guess] for guess in guesses if guess in same}
-        # A label that has its exact twin is taken: "A" must not also claim "a".
-        free = [label for label in known if label not in matches]
-        answers = all(_yes_or_no(label) is not None for label in [*known, *guesses])
-        for guess in guesses:
-            found = None if guess in matches else find_class(guess, free)
-            if found is not None and (answers or _spelling(guess) == _spelling(free[found])):
-                matches[guess] = free.pop(found)
-        if guesses and not matches and len(known) + len(guesses) > 2:
-            raise ValueError(
-                f"The predicted classes ({listed(guesses)}) and the target's ({listed(known)}) "
-                "have no label in common. Recode one of them to match the other."
-            )
-        labels = sorted([*known, *(guess for guess in guesses if guess not in matches)], key=_rank)
-        position = {label: at for at, label in enumerate(labels)}
+    def of(cls, actual: Iterable[Any], *predicted: Iterable[Any]) -> "Classes":
+        """Line up sets of distinct labels. Classes are spelled as the actual labels are."""
+        actual_as = _merge_spellings(actual)
+        predicted_as: dict[Any, Any] = {}
+        labels = list(dict.fromkeys(actual_as.values()))
+        for group in predicted:
+            merged = _merge_spellings(raw for raw in group if raw not in predicted_as)
+            matches = _match(list(dict.fromkeys(merged.values())), labels)
+            predicted_as |= {raw: matches.get(label, label) for raw, label in merged.items()}
+            labels = list(dict.fromkeys([*labels, *predicted_as.values()]))
+        position = {label: at for at, label in enumerate(sorted(labels, key=_rank))}
         return cls(
-            tuple(labels),
+            tuple(position),
             {raw: position[label] for raw, label in actual_as.items()},
-            {raw: position[matches.get(label, label)] for raw, label in predicted_as.items()},
+            {raw: position[label] for raw, label in predicted_as.items()},
         )
 
     def actual_labels(self, position: int) -> list[Any]:
@@ -134,11 +135,12 @@ class Classes:
         return [raw for raw, at in self.actual.items() if at == position]
 
     def lookalikes(self) -> list[Any]:
-        """Text classes that differ from another only by case or outer spaces."""
-        groups: dict[str, list[Any]] = {}
+        """Classes that differ only by case or outer spaces, or are two words for yes or for no."""
+        answers = all(_yes_or_no(label) is not None for label in self.labels)
+        groups: dict[Any, list[Any]] = {}
         for label in self.labels:
-            if isinstance(label, str):
-                groups.setdefault(label.strip().casefold(), []).append(label)
+            look = _yes_or_no(label) if answers else str(label).strip().casefold()
+            groups.setdefault(look, []).append(label)
         return [label for group in groups.values() if len(group) > 1 for label in group]
 
 
@@ -153,6 +155,25 @@ def listed(labels: Sequence[Any], limit: int = 8) -> str:
     """Labels for a message, as many as stay readable."""
     shown = ", ".join(repr(label) for label in labels[:limit])
     return shown if len(labels) <= limit else f"{shown} and {len(labels) - limit:,} more"
+
+
+def _match(guesses: Sequence[Any], known: Sequence[Any]) -> dict[Any, Any]:
+    """The known class of each predicted label that has one."""
+    same = {label: label for label in known}
+    matches = {guess: same[guess] for guess in guesses if guess in same}
+    # A label that has its exact twin is taken: "A" must not also claim "a".
+    free = [label for label in known if label not in matches]
+    answers = all(_yes_or_no(label) is not None for label in [*known, *guesses])
+    for guess in guesses:
+        found = None if guess in matches else find_class(guess, free)
+        if found is not None and (answers or _spelling(guess) == _spelling(free[found])):
+            matches[guess] = free.pop(found)
+    if guesses and not matches and len(known) + len(guesses) > 2:
+        raise ValueError(
+            f"The predicted classes ({listed(guesses)}) and the target's ({listed(known)}) "
+            "have no label in common. Recode one of them to match the other."
+        )
+    return matches
 
 
 def _check_same_class(
@@ -184,6 +205,7 @@ def _plain(label: Any) -> Any:
     return label.item() if isinstance(label, np.generic) else label
 
 
+@functools.lru_cache(maxsize=4096, typed=True)
 def _spelling(label: Any) -> Hashable:
     """What is left of a label without its type, case and outer spaces."""
     text = str(label).strip().casefold()

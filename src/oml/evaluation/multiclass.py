@@ -1,7 +1,7 @@
 """The report for three classes or more."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
@@ -10,9 +10,10 @@ from oml.evaluation import charts, checks, formats, glossary, intervals
 from oml.evaluation.formats import percent
 from oml.evaluation.labels import listed
 from oml.evaluation.report import Context, Report
-from oml.evaluation.scores import Floats, Scores, divided
+from oml.evaluation.scores import Scores, divided
 from oml.evaluation.sheet import COLOURS, Bars, Matrix, Sheet, Table, Tone, first_of
 from oml.evaluation.tally import Figures, Tally
+from oml.learn.ranking import Floats
 
 _SHOWN_CELLS, _SHOWN_ROWS = 12, 50
 
@@ -57,16 +58,15 @@ def many_class_figures(tally: Tally) -> Figures:
 
 
 class MulticlassReport(Report):
-    """A report on many classes. `scores` ranks classes, by position, each against the rest."""
+    """A report on many classes. `scores` is empty, or ranks each class against the rest."""
 
     _highlights = ("accuracy", "balanced_accuracy", "f1_macro", "auc_macro", "mcc")
 
     def __init__(
         self,
         tally: Tally,
-        scores: Mapping[int, Scores],
+        scores: Sequence[Scores],
         context: Context,
-        log_loss: float | None = None,
         costs: Floats | None = None,
     ) -> None:
         self._tally, self._scores = tally, scores
@@ -74,7 +74,7 @@ class MulticlassReport(Report):
         if scores:
             table = self.per_class
             put_averages(figures, table[table.rows > 0], "auc", "the class {} cannot be ranked")
-        if log_loss is not None:
+            log_loss = sum(ranked.ranking.positives_log_loss for ranked in scores)
             figures.put("log_loss", log_loss, "the scores are not probabilities from 0 to 1")
         if costs is not None:
             figures.put("cost", (tally.counts * costs).sum())
@@ -102,10 +102,8 @@ class MulticlassReport(Report):
             for at, wrong in enumerate(mistakes)
         ]
         if self._scores:
-            ranked = map(self._scores.get, range(len(table)))
             table[["auc", "auc_low", "auc_high"]] = [
-                (math.nan,) * 3 if scores is None else (scores.ranking.auc, *scores.auc_interval())
-                for scores in ranked
+                (scores.ranking.auc, *scores.auc_interval()) for scores in self._scores
             ]
         return table
 

@@ -3,14 +3,13 @@
 import dataclasses
 import functools
 import html
-import os
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from oml.evaluation import formats
-from oml.evaluation.sheet import Chart, Floats, Sheet
+from oml.evaluation.sheet import Chart, Sheet
+from oml.learn.ranking import Floats
 
 if TYPE_CHECKING:
     from jinja2 import Template
@@ -37,9 +36,11 @@ class Canvas:
     def points(self, x: Floats, y: Floats) -> str:
         """A line's corners, less those that fall on the same spot as the one before."""
         corners = np.column_stack([self.x(x), self.y(y)])
-        moved = np.diff(corners.round(), axis=0, prepend=np.nan).any(axis=1)
+        moved = np.diff(corners.round(), axis=0, prepend=np.nan) != 0
         moved[-1] = True
-        return " ".join(f"{across:g},{down:g}" for across, down in corners[moved].tolist())
+        return " ".join(
+            f"{across:g},{down:g}" for across, down in corners[moved.any(axis=1)].tolist()
+        )
 
 
 def render(sheet: Sheet) -> str:
@@ -57,20 +58,6 @@ def framed(page: str) -> str:
         f'<iframe title="Evaluation" srcdoc="{html.escape(page)}" onload="{fit}" '
         'style="width: 100%; height: 800px; border: 0"></iframe>'
     )
-
-
-def write(page: str, path: str | os.PathLike[str]) -> Path:
-    """Write a page whole, or not at all."""
-    target = Path(path).expanduser()
-    if not target.parent.is_dir():
-        raise FileNotFoundError(f"The folder of {str(target)!r} does not exist. Create it first.")
-    draft = target.with_name(f".{target.name}.{os.getpid()}.tmp")
-    try:
-        draft.write_text(page, encoding="utf-8")
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
-    return target
 
 
 @functools.cache

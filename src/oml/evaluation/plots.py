@@ -122,7 +122,7 @@ def _bars(axes: "Axes", bars: Bars) -> None:
         low, high = np.array(bars.bounds).T
         axes.hlines(rows, low, high, color=_INK, linewidth=1)
         ends = np.fmax(ends, high)
-    for row, end, value in zip(rows, ends, bars.values, strict=True):
+    for row, end, value in zip(rows.tolist(), ends, bars.values, strict=True):
         axes.text(max(end, 0) + bars.longest / 50, row, bars.style(value), va="center", fontsize=8)
     axes.set_yticks(rows, [formats.text(name, 22) for name in bars.names], color=_INK)
     axes.set(xlim=(0, bars.longest * 1.18), ylim=(max(len(rows), 5) - 0.4, -0.6), xticks=[])

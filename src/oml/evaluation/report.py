@@ -4,18 +4,18 @@ import math
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import pandas as pd
 
+from oml.core.outputs import whole_file
 from oml.evaluation import formats, glossary, page, plots, terminal
 from oml.evaluation.sheet import Bars, Sheet, Table, Tone, first_of
 from oml.evaluation.tally import Figures
 
 if TYPE_CHECKING:
-    from pathlib import Path
-
     from matplotlib.figure import Figure
 
 _SHOWN_SEGMENTS, _SHOWN_BARS = 50, 12
@@ -35,6 +35,16 @@ class Context:
     importance: Mapping[str, float] = field(default_factory=dict)
     by: str | None = None
     segments: Mapping[Any, "Report"] = field(default_factory=dict)
+
+    def warned(self, warnings: Sequence[str]) -> "Context":
+        return replace(self, warnings=[*self.warnings, *warnings])
+
+    def of_segment(self, value: Any) -> "Context":
+        source = f"{self.source} · {self.by} = {formats.text(value)}"
+        return Context(self.target, source, self.weight, self.doubts)
+
+    def with_segments(self, values: Sequence[Any], reports: Sequence["Report"]) -> "Context":
+        return replace(self, segments=dict(zip(values, reports, strict=True)))
 
     def subtitle(self, rows: float, *details: str) -> str:
         size = formats.rows(rows)
@@ -64,10 +74,14 @@ class Presentable(ABC):
         """Draw the charts in one matplotlib figure."""
         return plots.draw(self._sheet())
 
-    def to_html(self, path: str | os.PathLike[str] | None = None) -> "Path | str":
+    def to_html(self, path: str | os.PathLike[str] | None = None) -> Path | str:
         """Write one self-contained page and return its path. With no path, return its text."""
         html = page.render(self._sheet())
-        return html if path is None else page.write(html, path)
+        if path is None:
+            return html
+        with whole_file(path) as scratch:
+            scratch.write_text(html, encoding="utf-8")
+        return Path(path)
 
     def _repr_html_(self) -> str:
         return page.framed(page.render(self._sheet()))
@@ -129,7 +143,8 @@ class Report(Presentable):
 
     def _sheet(self) -> Sheet:
         tone, verdict = self._context.temper(*self._judge())
-        leading = [name for name in self._highlights if name not in self.undefined][:4]
+        defined = self.metrics.keys() - self.undefined.keys()
+        leading = [name for name in self._highlights if name in defined][:4]
         sheet = Sheet(
             title=f"Evaluation of {formats.text(self._context.target)}",
             subtitle=self._context.subtitle(self.metrics["rows"]),
@@ -162,6 +177,7 @@ class Report(Presentable):
 
     def _add_segments(self, sheet: Sheet, names: Sequence[str]) -> None:
         largest = sorted(self.by.items(), key=lambda item: -item[1].metrics["rows"])
+        names = [name for name in names if name in largest[0][1].metrics]
         by, lead = formats.text(self._context.by, 32), names[0]
         rows = []
         for value, report in largest[:_SHOWN_SEGMENTS]:

@@ -3,22 +3,18 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from oml.evaluation import formats, intervals
 from oml.evaluation.tally import ONE_CLASS, Figures, ratio
-
-if TYPE_CHECKING:
-    from oml.learn.ranking import Ranking, Runs
-
-Floats = NDArray[np.float64]
+from oml.learn.ranking import Floats, Ranking, Runs, summarise
 
 _TENTHS = np.arange(11) / 10
 _LIFTS = {"lift_top_10": 0.1, "lift_top_20": 0.2, "lift_top_30": 0.3}
+# The rate of positives at a cut is taken from this share of the rows on each side.
+_NEAR_CUT = 0.05
 _BINS, _STOPS = 30, 150
 
 
@@ -26,14 +22,14 @@ _BINS, _STOPS = 30, 150
 class Scores:
     """A ranking, and what its intervals and charts need. Pairs are (negatives, positives)."""
 
-    ranking: "Ranking"
+    ranking: Ranking
     extent: tuple[float, float]
     units: tuple[float, float]
 
     @classmethod
     def of(
         cls,
-        runs: Iterable["Runs"],
+        runs: Iterable[Runs],
         totals: tuple[float, float],
         extent: tuple[float, float],
         units: tuple[float, float] = (1.0, 1.0),
@@ -41,9 +37,10 @@ class Scores:
         costs: Floats | None = None,
     ) -> "Scores":
         """`extent` is the range of scores that charts cover: the finite ones, or most of them."""
-        from oml.learn.ranking import summarise
-
-        thresholds = [threshold, *(formats.round_steps(*extent, n) for n in (_BINS, _STOPS))]
+        thresholds = [
+            np.array([threshold]),
+            *(formats.round_steps(*extent, n) for n in (_BINS, _STOPS)),
+        ]
         costs = 1 - np.eye(2) if costs is None else costs
         regrets = costs[0, 1] - costs[0, 0], costs[1, 0] - costs[1, 1]
         return cls(
@@ -102,10 +99,27 @@ class Scores:
                 name, getattr(ranking, name), "the scores are not probabilities from 0 to 1"
             )
         for name, share in _LIFTS.items():
-            positives, rows = float(ranking.top(share)[0]), share * self.rows
-            low, high = (ratio(end, self.base_rate) for end in self.rate_interval(positives, rows))
-            lift = ratio(positives / rows, self.base_rate)
-            figures.put(name, lift, "there are no positives", (low, high))
+            gain = ratio(float(ranking.top(share)[0]), ranking.positives)
+            low, high = self._gain_interval(share, gain)
+            figures.put(name, gain / share, "there are no positives", (low / share, high / share))
+
+    def _gain_interval(self, share: float, gain: float) -> intervals.Interval:
+        """Wilson's interval for the share of the positives that the top `share` of rows holds.
+
+        The cut and the base rate come from the same rows, so the gain is not a plain proportion.
+        Its effective size comes from the variance of each row's influence on it.
+        """
+        positives, negatives = self.ranking.positives, self.ranking.negatives
+        if not positives:
+            return intervals.UNKNOWN
+        before, after = self.ranking.top([share - _NEAR_CUT, share + _NEAR_CUT])[0]
+        at_cut = (after - before) / (2 * _NEAR_CUT * self.rows)
+        tp, fp = gain * positives, share * self.rows - gain * positives
+        influences = at_cut * share + np.array([[0, -at_cut], [-gain, 1 - at_cut - gain]])
+        cells = np.array([[negatives - fp, fp], [positives - tp, tp]])
+        variance = self.units @ (cells * influences**2).sum(axis=1) / positives**2
+        size = gain * (1 - gain) / variance if 1e-9 < gain < 1 - 1e-9 else self.sizes[0]
+        return intervals.wilson(gain * size, (1 - gain) * size)
 
     @staticmethod
     def put_absent(figures: Figures) -> None:

@@ -5,12 +5,11 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
-from numpy.typing import NDArray
 
 from oml.evaluation import formats
 from oml.evaluation.intervals import Interval
+from oml.learn.ranking import Floats
 
-Floats = NDArray[np.float64]
 Tone = Literal["good", "fair", "poor"]
 
 # Told apart with any common form of colour blindness.

@@ -76,8 +76,10 @@ class Ranking:
     placement_variances: tuple[float, float]
     average_precision: float
     ks: float
-    # Both are NaN unless every score lies from 0 to 1.
+    # These three are NaN unless every score lies from 0 to 1.
     log_loss: float
+    # The positives' part of it. Over many classes, these parts add up to their log loss.
+    positives_log_loss: float
     brier: float
     points: Points
     # The best cuts by Youden's J, F1 and cost, in that order.
@@ -145,11 +147,11 @@ def summarise(
     best[:, -1] = -np.inf
     totals = float(positives), float(negatives)
     costs = float(costs[0]), float(costs[1])
-    log_loss = 0.0
+    losses = np.zeros(2)
     for runs in chunks:
         if len(runs.scores):
             _add_runs(*runs, *totals, *costs, falling, state, points, best)
-            log_loss += _log_loss(runs)
+            losses += _log_losses(runs)
     sums = state[0].copy()
     # An empty run below all others makes the kernel weigh the cut that flags every row.
     end = np.array([[-np.inf], [0.0], [0.0]])
@@ -170,30 +172,32 @@ def summarise(
             placement_variances=(float(max(variances[0], 0)), float(max(variances[1], 0))),
             average_precision=float(sums["precision"] / tp),
             ks=float(max(best[_YOUDEN, -1], best[_REVERSED, -1]) / (tp * fp)),
-            log_loss=float(log_loss / (tp + fp)),
-            brier=np.nan if np.isnan(log_loss) else float(sums["squared_error"] / (tp + fp)),
+            log_loss=float(losses.sum() / (tp + fp)),
+            positives_log_loss=float(losses[0] / (tp + fp)),
+            brier=np.nan if np.isnan(losses[0]) else float(sums["squared_error"] / (tp + fp)),
             points=Points(*points[: state["n_points"][0]].T.copy()),
             best=Points(*best[[_YOUDEN, _F1, _COST], :-1].T.copy()),
         )
 
 
-def placements(chunks: Iterable[Runs]) -> Iterator[Runs]:
-    """Yield, for each run, the weight of each class that is scored above it. Ties count half."""
-    tp = fp = 0.0
-    for scores, positives, negatives in chunks:
-        if len(scores):
-            tps, fps = tp + np.cumsum(positives), fp + np.cumsum(negatives)
-            yield Runs(scores, tps - positives / 2, fps - negatives / 2)
-            tp, fp = tps[-1], fps[-1]
+def placements(scores: Floats, positives: Floats, negatives: Floats) -> Floats:
+    """For each row, the weight of the other class that is scored above it. Ties count half.
+
+    All arrays are (n_rows,), in any order. A row's weight is 0 in the class that it is not in.
+    """
+    _, run = np.unique(-scores, return_inverse=True)
+    tp, fp = (np.bincount(run, weights) for weights in (positives, negatives))
+    return np.where(positives > 0, (fp.cumsum() - fp / 2)[run], (tp.cumsum() - tp / 2)[run])
 
 
-def _log_loss(runs: Runs) -> float:
+def _log_losses(runs: Runs) -> Floats:
+    """The summed loss of the positives, and of the negatives."""
     if runs.scores[0] > 1 or runs.scores[-1] < 0:
-        return np.nan
+        return np.full(2, np.nan)
     # NumPy's logarithm is vectorised, and a kernel's is not.
     clipped = np.clip(runs.scores, _EPSILON, 1 - _EPSILON)
-    total = np.einsum("i,i", runs.positives, np.log(clipped))
-    return -float(total + np.einsum("i,i", runs.negatives, np.log(1 - clipped)))
+    sides = (runs.positives, clipped), (runs.negatives, 1 - clipped)
+    return np.array([-np.einsum("i,i", weights, np.log(chances)) for weights, chances in sides])
 
 
 @kernel
@@ -218,7 +222,7 @@ def _merge(
         a = positives[np.uint64(i - 1)] if i > 0 else np.nan
         b = negatives[np.uint64(j - 1)] if j > 0 else -np.inf
         # Arithmetic on the flag, since a branch on it would be mispredicted at every other row.
-        is_positive = np.int64(a >= b)
+        is_positive = int(a >= b)
         score = a if a >= b else b
         if score != current:
             if n_runs == out.shape[1]:

@@ -1,0 +1,29 @@
+"""Checks of who the evaluated cases are."""
+
+from oml.core.frame import DataFrame
+from oml.evaluation import checks
+from oml.evaluation.cases import Cases, Column
+from oml.fitted.sketch import IdSketch, case_hash
+from oml.sql import functions as fn
+from oml.sql.hashing import HASH_RANGE
+
+# Bounds the memory. The smallest hashes are a fair sample of the cases.
+_MOST_HASHES = 100_000
+
+
+def repeated_ids(cases: Cases) -> list[str]:
+    if cases.case_id is None:
+        return []
+    counts = [fn.aggregate(op, cases.case_id.expr) for op in ("count", "count_distinct")]
+    n_ids, n_distinct = cases.engine.aggregate(cases.rows, counts)
+    return checks.repeated_ids(cases.case_id.name, n_ids - n_distinct)
+
+
+def trained_on(frame: DataFrame, ids: Column, sketch: IdSketch) -> list[str]:
+    hashed = case_hash(ids.expr)
+    known = frame._rows.where(fn.not_null(ids.expr), fn.compare(hashed, "<", sketch.limit))
+    distinct = known.grouped(hashed)
+    query = distinct.limit(_MOST_HASHES).select(distinct.key, ordered=False)
+    hashes = frame._engine.fetch(query).column(0).to_numpy()
+    exact = sketch.limit == HASH_RANGE and len(hashes) < _MOST_HASHES
+    return checks.trained_on(sketch.trained_share(hashes), exact=exact)
