@@ -9,7 +9,7 @@ def test_threads_memory_and_batches_do_not_change_the_model(monkeypatch):
     for threads, memory, batch_bytes in (("1", "4GB", 2**22), ("3", "200MB", 2**15)):
         monkeypatch.setenv("OML_THREADS", threads)
         monkeypatch.setenv("OML_MEMORY_LIMIT", memory)
-        monkeypatch.setattr("oml.training.loading._BATCH_BYTES", batch_bytes)
+        monkeypatch.setattr("oml.training.forest._BATCH_BYTES", batch_bytes)
         oml.connect(dsn=":memory:")
         train, test = oml.push(table).drop("ID").split()
         model = oml.rf(RFOR_NUM_TREES=5).fit(train, "BUY")
@@ -17,3 +17,15 @@ def test_threads_memory_and_batches_do_not_change_the_model(monkeypatch):
         answers.append((archive.to_bytes(model._fitted), scores))
     oml.disconnect()
     assert answers[0] == answers[1]
+
+
+def test_rows_beyond_memory_give_the_same_model_through_a_scratch_file(engine, monkeypatch):
+    frame = oml.push(customers(100_000))
+
+    def fit():
+        return archive.to_bytes(oml.rf(RFOR_NUM_TREES=4).fit(frame, "BUY", case_id="ID")._fitted)
+
+    in_memory = fit()
+    monkeypatch.setattr(frame._engine, "memory_budget", 2**21)
+    monkeypatch.delattr("oml.training.forest.grow_forest")
+    assert fit() == in_memory

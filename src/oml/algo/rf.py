@@ -12,9 +12,9 @@ from oml.core.methods import push
 from oml.fitted.attribute import Kind
 from oml.fitted.forest import ForestEstimator
 from oml.learn.binning import MAX_BINS, find_bins
-from oml.learn.forest import ForestSettings, grow_forest
+from oml.learn.forest import ForestSettings
 from oml.progress import Progress
-from oml.training.loading import load_binned
+from oml.training.forest import grow
 from oml.training.preparation import Prepared
 
 _FOREST_SETTINGS = (
@@ -91,14 +91,7 @@ class rf(ClassifierModel):
         )
         categorical = [attribute.kind is Kind.CATEGORY for attribute in prepared.attributes]
         bins = find_bins(prepared.sample.values, categorical, settings["CLAS_MAX_SUP_BINS"])
-        rows = load_binned(prepared, bins, progress)
-        progress.stage("Growing trees", forest_settings.n_trees)
-        engine = prepared.examples.engine
-        return ForestEstimator(
-            grow_forest(
-                rows, forest_settings, engine.n_threads, progress.advance, engine.memory_budget // 2
-            )
-        )
+        return ForestEstimator(grow(prepared, bins, forest_settings, progress))
 
     @property
     def importance(self) -> DataFrame:

@@ -120,8 +120,14 @@ class Engine(ABC):
     def blocks(
         self, query: Query, pack: Callable[[pa.RecordBatch], bytes], batch_rows: int
     ) -> AbstractContextManager[Blocks]:
-        """The result as blocks, each made from one batch by `pack`, which is picklable."""
-        return scratch_blocks(self.stream(query, batch_rows), pack, self.n_threads)
+        """The result as blocks, made from batches by `pack`, which is picklable.
+
+        Blocks joined end to end are a block too. A task has a high cost for each block, so
+        join them up to some tens of megabytes.
+        """
+        return scratch_blocks(
+            self.stream(query, batch_rows), pack, self.n_threads, self.memory_budget
+        )
 
     def aggregate(self, rows: Rows, aggregates: Sequence[Expr]) -> list[Any]:
         """Aggregates over all of `rows`, as Python values."""

@@ -11,6 +11,8 @@ import pyarrow as pa
 
 from oml.engines.batches import threaded_map
 
+_MAX_BLOCK_BYTES = 2**24
+
 
 class ScratchBlocks:
     def __init__(self, file: IO[bytes], sizes: list[int], n_threads: int) -> None:
@@ -20,7 +22,7 @@ class ScratchBlocks:
         self._file.seek(0)
         # Read, not mapped: mapped pages would count as this process's memory.
         parts = threaded_map(task, map(self._file.read, self._sizes), self._n_threads)
-        return reduce(np.ndarray.__iadd__, parts, next(parts).astype(np.int64))
+        return reduce(np.ndarray.__iadd__, parts, next(parts))
 
 
 @contextmanager
@@ -28,9 +30,16 @@ def scratch_blocks(
     batches: Generator[pa.RecordBatch, None, None],
     pack: Callable[[pa.RecordBatch], bytes],
     n_threads: int,
+    memory_budget: int,
 ) -> Iterator[ScratchBlocks]:
+    # A few blocks are in memory for each thread.
+    block_bytes = min(_MAX_BLOCK_BYTES, memory_budget // (8 * n_threads))
+    sizes = [0]
     # The file has no name, so it is gone even if the process is killed.
     with tempfile.TemporaryFile(prefix="oml-") as file:
         with closing(batches):
-            sizes = [file.write(block) for block in threaded_map(pack, batches, n_threads)]
+            for packed in threaded_map(pack, batches, n_threads):
+                if sizes[-1] >= block_bytes:
+                    sizes.append(0)
+                sizes[-1] += file.write(packed)
         yield ScratchBlocks(file, sizes, n_threads)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -21,8 +22,7 @@ SAMPLE_ROWS = 32_768
 MAX_LEVELS = 1000
 
 
-@dataclass(frozen=True)
-class Block:
+class Block(NamedTuple):
     """Encoded rows.
 
     values : float64 (n_predictors, n_rows), NaN for missing
@@ -98,7 +98,7 @@ def prepare(examples: Examples, max_codes: int, fill_missing: bool) -> Prepared:
         pairs = zip(attributes, sample.values, strict=True)
         attributes = [replace(a, fill=_typical(a, values)) for a, values in pairs]
         fills = np.array([attribute.fill for attribute in attributes], float)[:, None]
-        sample = replace(sample, values=np.where(np.isnan(sample.values), fills, sample.values))
+        sample = sample._replace(values=np.where(np.isnan(sample.values), fills, sample.values))
     return Prepared(examples, tuple(attributes), sample, frozenset(all_distinct))
 
 
