@@ -36,7 +36,12 @@ def test_few_values_get_a_bin_each_however_rare(distinct):
 def test_many_values_fill_every_bin(max_bins):
     bins, codes = binned(np.random.default_rng(0).lognormal(size=20_000), max_bins)
     assert bins.n_bins[0] == max_bins
-    assert 0 < np.bincount(codes).min() <= np.bincount(codes).max() < 1.6 * 20_000 / max_bins
+    assert 0 < np.bincount(codes).min() <= np.bincount(codes).max() < 1.2 * 20_000 / max_bins
+
+
+def test_bins_halve_towards_the_tails():
+    _, codes = binned(np.arange(2220), 32)
+    assert np.bincount(codes).tolist() == [10, 20, 40, *[80] * 26, 40, 20, 10]
 
 
 @pytest.mark.parametrize("tie", [-10.0, 0.0, 10.0])
@@ -45,7 +50,7 @@ def test_a_heavy_tie_takes_one_bin(tie):
     bins, codes = binned([*others, *[tie] * 9000], 32)
     assert bins.n_bins[0] == 32
     assert np.bincount(codes[:1000]).max() < 60
-    assert (codes == codes[-1]).sum() < 9020
+    assert (codes == codes[-1]).sum() == 9000
 
 
 def test_row_order_does_not_matter():
@@ -94,7 +99,7 @@ def test_stored_rows_hold_the_count_of_edges_below(n_rows, max_bins):
     table = mixed_table(n_rows, max_bins=max_bins)
     table.values[0, 0] = table.bins.edges[0, 0]
     rows = table.rows()
-    assert (rows.codes[:, :7].T == naive_codes(table.values, table.bins)).all()
+    assert (naive_codes(table.values, table.bins) == rows.codes[:, :7].T).all()
     assert (rows.labels == table.labels).all()
     assert len(rows.to_bytes()) == TrainingRows.bytes_needed(n_rows, 7, 2)
 

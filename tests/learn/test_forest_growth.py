@@ -82,7 +82,7 @@ def test_one_tree_matches_scikit_learn(criterion):
         min_rows_node=50,
         entropy=criterion == "entropy",
     )
-    assert probabilities(ours, values).T == pytest.approx(theirs.predict_proba(values.T), abs=1e-8)
+    assert pytest.approx(theirs.predict_proba(values.T), abs=1e-8) == probabilities(ours, values).T
     assert ours.importance == pytest.approx(theirs.tree_.compute_feature_importances(False))
 
 

@@ -76,6 +76,13 @@ def test_a_budget_too_small_for_a_sample(monkeypatch):
     assert len(reports) == 4
 
 
+def test_blocks_may_lie_at_any_address():
+    table = mixed_table()
+    blocks = StoredBlocks(table, [1001])
+    blocks.stored = [memoryview(b"x" + each)[1:] for each in blocks.stored]
+    assert_same(grow_forest_by_levels(blocks, table.bins, 2, settings()), table.grow())
+
+
 def test_a_level_takes_one_pass():
     table, reports = mixed_table(), []
     blocks = StoredBlocks(table, [1000])

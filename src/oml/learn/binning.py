@@ -11,6 +11,7 @@ from oml.learn.jit import lean_kernel
 # With the bin for missing values, a code still fits in a byte.
 MAX_BINS = 254
 
+_HALVINGS = 3
 _LARGEST = np.finfo(np.float64).max
 
 
@@ -112,7 +113,9 @@ def _number_edges(column: np.ndarray, max_bins: int) -> np.ndarray:
     ordered = np.sort(column)
     ordered = ordered[: np.searchsorted(ordered, np.nan)]
     cuts = np.empty(max_bins - 1, np.int64)
-    cuts = cuts[: _choose_cuts(ordered, np.empty(len(ordered) + 1, np.int64), cuts)]
+    cuts = cuts[
+        : _choose_cuts(ordered, _bin_sizes(max_bins), np.empty(len(ordered) + 1, np.int64), cuts)
+    ]
     # Edges stay finite, so that SQL can spell them. Adding zero turns -0.0 into 0.0.
     below = np.maximum(ordered[cuts - 1], -_LARGEST) + 0.0
     above = np.minimum(ordered[cuts], _LARGEST)
@@ -120,11 +123,24 @@ def _number_edges(column: np.ndarray, max_bins: int) -> np.ndarray:
     return np.unique(np.where((below < middle) & (middle < above), middle, below))
 
 
+def _bin_sizes(max_bins: int) -> np.ndarray:
+    """Give each bin's relative size: equal, but halving towards both ends.
+
+    A tail spans the widest range of values, and is often where a rare class lies. With 32 equal
+    bins, no split could pick out less than 3% of the rows by one feature.
+    """
+    from_end = np.minimum(np.arange(max_bins), np.arange(max_bins)[::-1])
+    return 2 ** np.minimum(from_end, min(max_bins // 8, _HALVINGS))
+
+
 @lean_kernel
-def _choose_cuts(ordered: np.ndarray, starts: np.ndarray, cuts: np.ndarray) -> int:
-    """Cut sorted values into bins of about equal weight, in O(n_rows). Return the count of cuts.
+def _choose_cuts(
+    ordered: np.ndarray, sizes: np.ndarray, starts: np.ndarray, cuts: np.ndarray
+) -> int:
+    """Cut sorted values into bins, in O(n_rows). Return the count of cuts.
 
     ordered : float64 (n_rows,), without NaN
+    sizes : int64 (max_bins,), the relative size to aim at for each bin
     starts : int64 (n_rows + 1,), scratch
     cuts : int64 (max_bins - 1,), receives the position at which each later bin starts
     """
@@ -143,15 +159,24 @@ def _choose_cuts(ordered: np.ndarray, starts: np.ndarray, cuts: np.ndarray) -> i
         for value in range(n_values):
             weight += min(starts[value + 1] - starts[value], cap)
 
-    n_cuts = filled = 0
+    n_cuts = filled = sizes_left = 0
+    was_heavy = False
+    for size in sizes:
+        sizes_left += size
     for value in range(n_values):
-        size = min(starts[value + 1] - starts[value], cap)
+        count = starts[value + 1] - starts[value]
+        # Such ties are few enough that each can have a bin to itself.
+        is_heavy = count * max_bins >= 4 * n_rows
+        count = min(count, cap)
         bins_left = max_bins - n_cuts
-        is_full = (2 * filled + size) * bins_left > 2 * weight
-        if filled > 0 and bins_left > 1 and (is_full or n_values - value < bins_left):
+        is_full = (2 * filled + count) * sizes_left > 2 * weight * sizes[n_cuts]
+        has_spare_bins = n_values - value < bins_left
+        if filled > 0 and bins_left > 1 and (is_full or is_heavy or was_heavy or has_spare_bins):
             cuts[n_cuts] = starts[value]
+            sizes_left -= sizes[n_cuts]
             n_cuts += 1
             weight -= filled
             filled = 0
-        filled += size
+        filled += count
+        was_heavy = is_heavy
     return n_cuts

@@ -15,7 +15,7 @@ from oml.learn.forest.histogram import (
     place_classes,
 )
 from oml.learn.forest.partition import partition
-from oml.learn.forest.rows import TrainingRows
+from oml.learn.forest.rows import TrainingRows, count_classes, new_sample
 from oml.learn.forest.settings import MAX_DEPTH
 from oml.learn.forest.simd import at, on_stack
 from oml.learn.jit import lean_kernel
@@ -52,10 +52,11 @@ class CountClasses:
 
     def __call__(self, rows: TrainingRows) -> np.ndarray:
         counts = np.zeros((len(self.salts) + 1, rows.n_classes), np.int64)
-        sample = _new_sample(rows)
+        sample = new_sample(_chunk_rows(rows), rows.codes.shape[1])
         for codes, keys in _chunks(rows):
             for tree, salt in enumerate(self.salts):
-                take_sample(codes, keys, salt, self.limit, sample, counts[tree])
+                n_rows = take_sample(codes, keys, salt, self.limit, sample)
+                counts[tree] += count_classes(sample[:n_rows], rows.n_classes)
         counts[-1] = rows.class_counts()
         return counts
 
@@ -81,23 +82,19 @@ class CountHistograms:
 
     def __call__(self, rows: TrainingRows) -> np.ndarray:
         histograms = np.zeros(self.n_cells + OVERRUN, np.int32)
-        sample, counts = _new_sample(rows), np.zeros(rows.n_classes, np.int64)
+        sample = new_sample(_chunk_rows(rows), rows.codes.shape[1])
         plan = map(frozen, (self.waypoints, self.goes_right, self.requests, self.has_class))
         scratch = np.empty(rows.bins.n_features, np.int32), np.empty(rows.n_classes, np.int64)
         arguments = (*plan, feature_stride(rows.bins), *scratch, histograms)
         for codes, keys in _chunks(rows):
             for salt, root in self.trees:
-                n_rows = take_sample(codes, keys, salt, self.limit, sample, counts)
+                n_rows = take_sample(codes, keys, salt, self.limit, sample)
                 _count_tree(sample, n_rows, root, *arguments)
         return histograms
 
 
 def _chunk_rows(rows: TrainingRows) -> int:
     return max(1, min(CHUNK_BYTES // rows.codes.shape[1], rows.n_rows))
-
-
-def _new_sample(rows: TrainingRows) -> np.ndarray:
-    return np.empty((_chunk_rows(rows), rows.codes.shape[1]), np.uint8)
 
 
 def _chunks(rows: TrainingRows) -> Iterator[tuple[np.ndarray, np.ndarray]]:

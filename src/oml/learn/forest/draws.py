@@ -4,13 +4,12 @@ import hashlib
 
 import numpy as np
 
-from oml.learn.forest.rows import copy_row, label_of
+from oml.learn.forest.rows import copy_row
 from oml.learn.forest.settings import ForestSettings
-from oml.learn.forest.simd import Pointer, at, load, on_stack, store
+from oml.learn.forest.simd import Pointer, at, first_bit, load, on_stack, padded, to_bits
 from oml.learn.jit import inlined, lean_kernel
 
-_BLOCK = 1024
-_LANES = 16
+_LANES = 64
 
 
 def tree_seeds(settings: ForestSettings, tree: int) -> tuple[int, int]:
@@ -31,48 +30,29 @@ def take_sample(
     salt: int,
     limit: int,
     sample: np.ndarray,
-    counts: np.ndarray,
 ) -> int:
     """Copy a tree's rows to the start of `sample` and return their count, in O(n_rows * width).
 
     codes, sample : uint8 (n_rows, width)
     keys : uint32 (n_rows,)
-    counts : int64 (n_classes,), the rows by class, added to
     """
     n_rows, width = codes.shape
-    chosen = on_stack(np.int32, _BLOCK)
-    n_sampled = 0
-    for start in range(0, n_rows, _BLOCK):
-        size = min(_BLOCK, n_rows - start)
-        for index in range(_choose_rows(at(keys, start), size, salt, limit, chosen)):
-            row = at(codes, (start + chosen[index]) * width)
-            copy_row(row, at(sample, n_sampled * width), width)
-            counts[label_of(row, width)] += 1
-            n_sampled += 1
-    return n_sampled
-
-
-@inlined
-def _choose_rows(keys: Pointer, n_rows: int, salt: int, limit: int, chosen: Pointer) -> int:
-    """Write the positions of a tree's rows among `keys` to `chosen`, and return their count."""
-    left_out = on_stack(np.uint8, _BLOCK)
     tail = on_stack(np.uint32, _LANES)
+    target, n_sampled = at(sample, 0), 0
     for start in range(0, n_rows, _LANES):
-        source = at(keys, start)
-        if n_rows - start < _LANES:
-            for row in range(_LANES):
-                tail[row] = source[min(row, n_rows - start - 1)]
-            source = tail
+        size = min(_LANES, n_rows - start)
         # The finaliser of MurmurHash3.
-        mixed = load(source, _LANES) ^ salt
+        mixed = load(padded(at(keys, start), size, _LANES, tail), _LANES) ^ salt
         mixed = (mixed ^ (mixed >> 16)) * 0x85EBCA6B
         mixed = (mixed ^ (mixed >> 13)) * 0xC2B2AE35
-        store(at(left_out, start), (mixed ^ (mixed >> 16)) > limit)
-    n_chosen = 0
-    for row in range(n_rows):
-        chosen[n_chosen] = row
-        n_chosen += 1 - left_out[row]
-    return n_chosen
+        chosen = ~to_bits((mixed ^ (mixed >> 16)) > limit) & ~(-2 << (size - 1))
+        rows = at(codes, start * width)
+        while chosen:
+            copy_row(at(rows, first_bit(chosen) * width), target, width)
+            target = at(target, width)
+            n_sampled += 1
+            chosen &= chosen - 1
+    return n_sampled
 
 
 @inlined

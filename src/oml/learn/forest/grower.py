@@ -30,7 +30,7 @@ from oml.learn.forest.levels import grow_forest_by_levels
 from oml.learn.forest.model import LEAF, Forest
 from oml.learn.forest.nodes import Nodes, add_root, new_nodes, to_forest, with_room
 from oml.learn.forest.partition import partition
-from oml.learn.forest.rows import TrainingRows
+from oml.learn.forest.rows import TrainingRows, count_classes, new_sample
 from oml.learn.forest.settings import ForestSettings
 from oml.learn.forest.simd import at
 from oml.learn.forest.splitting import (
@@ -58,7 +58,7 @@ _PENDING = np.dtype([("node", np.int64), ("start", np.int64), ("is_counted", np.
 class _Workspace(NamedTuple):
     """One thread's scratch space.
 
-    sample : uint8 (n_rows, width), the tree's rows; only the pages that it fills take memory
+    sample : uint8 (n_rows, width), the tree's rows
     stack : _PENDING (height,)
     full : int32 (height or 0, cells), the full histogram of each pending node that is counted
     partial : int32 (cells,)
@@ -155,7 +155,7 @@ class _Grower:
         rows, settings = self.rows, self.settings
         height, full_shape, partial_cells = _workspace_shapes(rows, settings)
         space = _Workspace(
-            np.empty_like(rows.codes),
+            new_sample(*rows.codes.shape),
             np.zeros(height, _PENDING),
             np.empty(full_shape, np.int32),
             np.empty(partial_cells, np.int32),
@@ -165,8 +165,8 @@ class _Grower:
         codes, keys, limit = frozen(rows.codes), frozen(rows.keys), sample_limit(settings)
         for tree in trees:
             salt, path = tree_seeds(settings, tree)
-            counts = np.zeros(rows.n_classes, np.int64)
-            take_sample(codes, keys, salt, limit, space.sample, counts)
+            n_sampled = take_sample(codes, keys, salt, limit, space.sample)
+            counts = count_classes(space.sample[:n_sampled], rows.n_classes)
             self.nodes = with_room(self.nodes, 1)
             root = add_root(self.nodes, settings, path, counts)
             space.stack[0] = (root, 0, False)

@@ -16,10 +16,15 @@ from oml.learn.jit import inlined
 # The split search reads whole vectors, so it may pass the end of a histogram by this many cells.
 OVERRUN = 8
 
+# Room for every bin code.
+MAX_CODES = 256
+
 # Larger full histograms cost more to clear and subtract than they save.
 MAX_FULL_CELLS = 2**20
 
 _USUAL_CODES = 33
+_TILE_ROWS = 512
+_TILE_FEATURES = 64
 
 
 def feature_stride(bins: Bins) -> int:
@@ -43,20 +48,32 @@ def count_all(
     rows: Pointer, n_rows: int, width: int, n_features: int, n_codes: int, histogram: Pointer
 ) -> None:
     """Add rows to a full histogram, in O(n_rows * n_features)."""
-    # A constant stride folds into the addresses, which is half as fast again.
-    if n_codes == _USUAL_CODES:
-        _count_all(rows, n_rows, width, n_features, np.int64(_USUAL_CODES), histogram)
-    else:
-        _count_all(rows, n_rows, width, n_features, n_codes, histogram)
+    # A tile of rows and features at a time, so that its counters stay in the nearest cache.
+    class_cells = n_features * n_codes
+    for start in range(0, n_rows, _TILE_ROWS):
+        for first in range(0, n_features, _TILE_FEATURES):
+            tile = min(_TILE_ROWS, n_rows - start), min(_TILE_FEATURES, n_features - first)
+            row, cells = at(rows, start * width), at(histogram, first * n_codes)
+            # A constant stride folds into the addresses, which is half as fast again.
+            if n_codes == _USUAL_CODES:
+                _count_tile(row, width, first, tile, np.int64(_USUAL_CODES), class_cells, cells)
+            else:
+                _count_tile(row, width, first, tile, n_codes, class_cells, cells)
 
 
 @inlined
-def _count_all(
-    rows: Pointer, n_rows: int, width: int, n_features: int, n_codes: int, histogram: Pointer
+def _count_tile(
+    row: Pointer,
+    width: int,
+    first: int,
+    tile: tuple[int, int],
+    n_codes: int,
+    class_cells: int,
+    histogram: Pointer,
 ) -> None:
-    for index in range(n_rows):
-        codes = at(rows, index * width)
-        cells = at(histogram, label_of(codes, width) * n_features * n_codes)
+    n_rows, n_features = tile
+    for _ in range(n_rows):
+        codes, cells = at(row, first), at(histogram, label_of(row, width) * class_cells)
         for _ in range(n_features >> 2):
             keep_rolled()
             for feature in range(4):
@@ -65,6 +82,7 @@ def _count_all(
         for feature in range(n_features & 3):
             keep_rolled()
             at(cells, feature * n_codes)[codes[feature]] += 1
+        row = at(row, width)
 
 
 @inlined

@@ -35,6 +35,7 @@ class Split:
     left_bins: tuple[int, ...]
 
 
+@dataclass(frozen=True, eq=False, repr=False)
 class Forest:
     """Immutable trees, one after another, each breadth first.
 
@@ -48,21 +49,16 @@ class Forest:
     importance : float64 (n_features,), the mean decrease in impurity
     """
 
-    def __init__(
-        self,
-        bins: Bins,
-        node_counts: np.ndarray,
-        features: np.ndarray,
-        goes_right: np.ndarray,
-        shares: np.ndarray,
-        importance: np.ndarray,
-    ) -> None:
-        self.bins = bins
-        self.node_counts = frozen(node_counts)
-        self.features = frozen(features)
-        self.goes_right = frozen(goes_right)
-        self.shares = frozen(shares)
-        self.importance = frozen(importance)
+    bins: Bins
+    node_counts: np.ndarray
+    features: np.ndarray
+    goes_right: np.ndarray
+    shares: np.ndarray
+    importance: np.ndarray
+
+    def __post_init__(self) -> None:
+        for name, array in self.to_arrays().items():
+            object.__setattr__(self, name, frozen(array))
 
     def __reduce__(self) -> tuple[type, tuple[object, ...]]:
         return Forest, (self.bins, *self.to_arrays().values())
@@ -175,7 +171,7 @@ def mask_words(bins: Bins) -> int:
 
 
 @inlined
-def mask_bit(mask: Pointer, code: int) -> int:
+def mask_bit(mask: Pointer, code: int) -> np.int64:
     """Give 1 if rows with this code go right, else 0."""
     return (np.int64(mask[code >> 6]) >> (code & 63)) & 1
 

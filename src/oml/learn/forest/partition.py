@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from oml.learn.forest.histogram import MAX_CODES
 from oml.learn.forest.model import mask_bit
-from oml.learn.forest.rows import PIECE
-from oml.learn.forest.simd import Pointer, at, keep_rolled, load, on_stack, store
+from oml.learn.forest.rows import swap_rows
+from oml.learn.forest.simd import Pointer, at, keep_rolled, on_stack
 from oml.learn.jit import inlined
 
 _BLOCK = 256
@@ -19,7 +20,7 @@ def partition(
     Working in from both ends, it lists the rows on the wrong side a block at a time, without a
     branch on the data, and swaps them in pairs. The other rows, at least half, never move.
     """
-    goes_left, goes_right = on_stack(np.uint8, 256), on_stack(np.uint8, 256)
+    goes_left, goes_right = on_stack(np.uint8, MAX_CODES), on_stack(np.uint8, MAX_CODES)
     for code in range(n_codes):
         keep_rolled()
         goes_right[code] = mask_bit(mask, code)
@@ -28,7 +29,7 @@ def partition(
     on_left, on_right = left_list, right_list
     n_on_left = n_on_right = 0
     codes = at(rows, feature)
-    low, high = np.int64(0), np.int64(n_rows)
+    low, high = 0, n_rows
     while low < high:
         if n_on_left == 0:
             size, on_left = min(_BLOCK, high - low, (high - low) // 2 + 16), left_list
@@ -40,16 +41,20 @@ def partition(
             high -= size
         n_pairs = min(n_on_left, n_on_right)
         for pair in range(n_pairs):
-            _swap(at(rows, on_left[pair]), at(rows, on_right[pair]), width)
+            swap_rows(at(rows, on_left[pair]), at(rows, on_right[pair]), width)
         on_left, on_right = at(on_left, n_pairs), at(on_right, n_pairs)
         n_on_left -= n_pairs
         n_on_right -= n_pairs
 
     # One side may have strays left. They go to where the ends met, the nearest first.
     for index in range(n_on_left):
-        _swap(at(rows, on_left[n_on_left - 1 - index]), at(rows, (low - 1 - index) * width), width)
+        swap_rows(
+            at(rows, on_left[n_on_left - 1 - index]), at(rows, (low - 1 - index) * width), width
+        )
     for index in range(n_on_right):
-        _swap(at(rows, on_right[n_on_right - 1 - index]), at(rows, (low + index) * width), width)
+        swap_rows(
+            at(rows, on_right[n_on_right - 1 - index]), at(rows, (low + index) * width), width
+        )
     return low - n_on_left + n_on_right
 
 
@@ -64,12 +69,3 @@ def _list_strays(
         n_strays += is_stray[codes[offset]]
         offset += step
     return n_strays
-
-
-@inlined
-def _swap(first: Pointer, second: Pointer, width: int) -> None:
-    for offset in range(0, width, PIECE):
-        keep_rolled()
-        piece = load(at(first, offset), PIECE)
-        store(at(first, offset), load(at(second, offset), PIECE))
-        store(at(second, offset), piece)

@@ -21,8 +21,10 @@ class Predictor:
     """
 
     def __init__(self, forest: Forest, bins: Bins) -> None:
+        if not np.array_equal(bins.n_bins, forest.bins.n_bins):
+            raise ValueError("These bins are not the ones that the forest was grown with.")
         self.features = forest.used_features
-        self._forest = forest
+        self._forest, self._bins = forest, bins
         self._scale = float(forest.n_trees * SHARE_SCALE)
         self.base_rates = forest.shares[forest.roots].sum(axis=0, dtype=np.int64) / self._scale
         # The spare last place is the one that LEAF picks.
@@ -35,6 +37,9 @@ class Predictor:
         self._sieve, self._min_sieve_rows = plan_sieve(forest, self._columns, n_bins)
         self._code_bytes = len(self.features) * BLOCK + CACHE_LINE
         self._set_bytes = (int(n_bins.sum()) + 1) * WORDS * 8
+
+    def __reduce__(self) -> tuple[type, tuple[Forest, Bins]]:
+        return Predictor, (self._forest, self._bins)
 
     def probabilities(self, values: np.ndarray) -> np.ndarray:
         """Turn float64 (len(features), n_rows) into float64 (n_classes, n_rows)."""

@@ -1,16 +1,19 @@
 """Turns values into bin codes, and keeps the training rows in that form."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from oml.learn.binning import Bins, frozen
 from oml.learn.forest.simd import (
+    CACHE_LINE,
     Pointer,
     at,
     keep_rolled,
     load,
     on_stack,
+    padded,
     spread,
     store,
     view,
@@ -19,11 +22,12 @@ from oml.learn.forest.simd import (
 from oml.learn.jit import inlined, lean_kernel
 
 # Rows are padded to a multiple of this many bytes, and moved in such pieces.
-PIECE = 16
+_PIECE = 16
+_TWO_PIECES = 2 * _PIECE
 
 _MAX_CLASSES = 2**16
 _LANES = 32
-_BLOCK = 256
+_BLOCK = 512
 
 
 class TrainingRows:
@@ -34,7 +38,9 @@ class TrainingRows:
     """
 
     def __init__(self, bins: Bins, n_classes: int, n_rows: int) -> None:
-        self._attach(bins, n_classes, np.zeros(n_rows * _row_bytes(bins.n_features), np.uint8))
+        self._attach(
+            bins, n_classes, _aligned_bytes(n_rows * _row_bytes(bins.n_features), np.zeros)
+        )
 
     def _attach(self, bins: Bins, n_classes: int, flat: np.ndarray) -> None:
         if not 1 <= n_classes <= _MAX_CLASSES:
@@ -90,15 +96,37 @@ class TrainingRows:
         return self.codes.view(np.uint16)[:, -1]
 
     def class_counts(self) -> np.ndarray:
-        counts = np.zeros(self.n_classes, np.int64)
-        # In pieces, since bincount widens its input to eight bytes a row.
-        for start in range(0, self.n_rows, 2**16):
-            counts += np.bincount(self.labels[start : start + 2**16], minlength=self.n_classes)
-        return counts
+        return count_classes(self.codes, self.n_classes)
+
+
+def count_classes(codes: np.ndarray, n_classes: int) -> np.ndarray:
+    """Count the rows of uint8 (n_rows, width) by class, as int64 (n_classes,)."""
+    counts = np.zeros(n_classes, np.int64)
+    _count_classes(frozen(codes), counts)
+    return counts
+
+
+@lean_kernel
+def _count_classes(codes: np.ndarray, counts: np.ndarray) -> None:
+    n_rows, width = codes.shape
+    for row in range(n_rows):
+        keep_rolled()
+        counts[label_of(at(codes, row * width), width)] += 1
+
+
+def new_sample(n_rows: int, width: int) -> np.ndarray:
+    """Give room for rows. Only the pages that get filled take memory."""
+    return _aligned_bytes(n_rows * width, np.empty).reshape(n_rows, width)
+
+
+def _aligned_bytes(size: int, allocate: Callable[..., np.ndarray]) -> np.ndarray:
+    # NumPy aligns to 16 bytes only, so every other row could straddle two cache lines.
+    spare = allocate(size + CACHE_LINE, np.uint8)
+    return spare[-spare.ctypes.data % CACHE_LINE :][:size]
 
 
 def row_width(n_features: int) -> int:
-    return -(-(n_features + 2) // PIECE) * PIECE
+    return -(-(n_features + 2) // _PIECE) * _PIECE
 
 
 def _row_bytes(n_features: int) -> int:
@@ -119,9 +147,26 @@ def label_of(row: Pointer, width: int) -> int:
 
 @inlined
 def copy_row(source: Pointer, target: Pointer, width: int) -> None:
-    for offset in range(0, width, PIECE):
+    if width == _TWO_PIECES:
+        store(target, load(source, _TWO_PIECES))
+        return
+    for offset in range(0, width, _PIECE):
         keep_rolled()
-        store(at(target, offset), load(at(source, offset), PIECE))
+        store(at(target, offset), load(at(source, offset), _PIECE))
+
+
+@inlined
+def swap_rows(first: Pointer, second: Pointer, width: int) -> None:
+    if width == _TWO_PIECES:
+        row = load(first, _TWO_PIECES)
+        store(first, load(second, _TWO_PIECES))
+        store(second, row)
+        return
+    for offset in range(0, width, _PIECE):
+        keep_rolled()
+        piece = load(at(first, offset), _PIECE)
+        store(at(first, offset), load(at(second, offset), _PIECE))
+        store(at(second, offset), piece)
 
 
 @inlined
@@ -129,12 +174,7 @@ def bin_values(values: Pointer, n_rows: int, edges: Pointer, n_bins: int, codes:
     """Bin values of one feature, in O(n_rows * n_bins). `codes` needs room for a multiple of 32."""
     tail = on_stack(np.float64, _LANES)
     for start in range(0, n_rows, _LANES):
-        source = at(values, start)
-        if n_rows - start < _LANES:
-            for row in range(_LANES):
-                tail[row] = source[min(row, n_rows - start - 1)]
-            source = tail
-        batch = load(source, _LANES)
+        batch = load(padded(at(values, start), n_rows - start, _LANES, tail), _LANES)
         # Counting does more comparisons than a binary search, but on many rows at once.
         below = spread(0, _LANES)
         for edge in range(n_bins - 1):

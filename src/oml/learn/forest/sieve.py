@@ -19,6 +19,7 @@ from oml.learn.forest.settings import MAX_DEPTH
 from oml.learn.forest.simd import (
     Pointer,
     at,
+    first_bit,
     from_bits,
     keep_rolled,
     load,
@@ -75,7 +76,7 @@ def plan_sieve(forest: Forest, columns: np.ndarray, n_bins: np.ndarray) -> tuple
     n_sets = int(n_bins.sum())
     # Costs are in steps of a walk.
     row_cost = int(forest.depths.sum())
-    block_cost = 4 * n_sets + 2 * int(n_splits.sum()) + 256 * forest.n_trees
+    block_cost = 4 * n_sets + 2 * int(n_splits.sum()) + BLOCK // 2 * forest.n_trees
     if n_bits.max() > _MAX_BITS or n_sets * BLOCK // 8 > _MAX_SET_BYTES:
         block_cost = BLOCK * row_cost
     if block_cost >= BLOCK * row_cost:
@@ -149,10 +150,7 @@ def _write_steps(
                 steps[level] = n_steps
                 n_steps += 1
             else:
-                bit = 0
-                while (n_leaves >> bit) & 1 == 0:
-                    bit += 1
-                sieve.steps[steps[level]].bit = _FIRST_BIT + bit * WORDS
+                sieve.steps[steps[level]].bit = _FIRST_BIT + first_bit(n_leaves) * WORDS
             visits[level] += 1
             nodes[level + 1], visits[level + 1] = lefts[node] + side, 0
             lows[level + 1] = middle if side else lows[level]

@@ -14,6 +14,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
+from oml.learn.jit import inlined
+
 Pointer: TypeAlias = Any
 Vector: TypeAlias = Any
 
@@ -160,6 +162,24 @@ def lane(_: Any, vector: Any, index: Any) -> Any:
 
 
 @intrinsic
+def largest(_: Any, vector: Any) -> Any:
+    """Give the largest of a power of two of lanes, floats or signed integers."""
+    n_lanes = vector.n_lanes
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        is_float = isinstance(vector.dtype, types.Float)
+        compare = builder.fcmp_ordered if is_float else builder.icmp_signed
+        best = args[0]
+        for step in range((n_lanes - 1).bit_length()):
+            order = ir.VectorType(_INT32, n_lanes)([i ^ 2**step for i in range(n_lanes)])
+            other = builder.shuffle_vector(best, best, order)
+            best = builder.select(compare(">", other, best), other, best)
+        return builder.extract_element(best, _INT32(0))
+
+    return vector.dtype(vector), build
+
+
+@intrinsic
 def to_bits(_: Any, condition: Any) -> Any:
     """Pack a comparison of up to 64 lanes into an integer, a bit to a lane."""
 
@@ -177,6 +197,16 @@ def from_bits(_: Any, bits: Any) -> Any:
         return builder.bitcast(args[0], ir.VectorType(ir.IntType(1), 64))
 
     return _VectorType(types.boolean, 64)(types.int64), build
+
+
+@intrinsic
+def first_bit(_: Any, bits: Any) -> Any:
+    """Give the position of the lowest bit that is set. There must be one."""
+
+    def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.cttz(args[0], cgutils.true_bit)
+
+    return types.int64(types.int64), build
 
 
 @intrinsic
@@ -203,6 +233,17 @@ def keep_rolled(_: Any) -> Any:
         builder.asm(ir.FunctionType(ir.VoidType(), []), "", "", [], side_effect=True)
 
     return types.void(), build
+
+
+@inlined
+def padded(source: Pointer, size: int, n_lanes: int, spare: Pointer) -> Pointer:
+    """Give `source`; or if it is too short to load a vector from, a longer copy in `spare`."""
+    if size >= n_lanes:
+        return source
+    for index in range(n_lanes):
+        keep_rolled()
+        spare[index] = source[min(index, size - 1)]
+    return spare
 
 
 def _coerce(context: Any, builder: Any, value: Any, source: Any, dtype: Any, n_lanes: int) -> Any:

@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oml.learn.binning import MAX_BINS, Bins
+from oml.learn.binning import Bins
+from oml.learn.forest.categories import order_levels
 from oml.learn.forest.draws import path_hash
-from oml.learn.forest.histogram import OVERRUN, feature_stride
+from oml.learn.forest.histogram import MAX_CODES, OVERRUN, feature_stride
 from oml.learn.forest.impurity import class_term, purity
 from oml.learn.forest.model import LEAF
 from oml.learn.forest.nodes import Nodes, Record
@@ -17,22 +18,23 @@ from oml.learn.forest.simd import (
     convert,
     keep_rolled,
     lane,
+    largest,
     load,
     on_stack,
     running_sum,
     spread,
-    store,
-    to_bits,
     where,
 )
 from oml.learn.jit import inlined, lean_kernel
 
 _LANES = OVERRUN
-_MAX_CODES = MAX_BINS + 2
 
 # With two classes, ordering levels by one class's share finds the best subset. With more, each of
 # the heaviest few gives an order to try.
 _MAX_ORDERS = 4
+
+# In place of a direction, for a bin that none of the node's rows are in.
+_UNSEEN = 2
 
 # One of the classes that occur in the node being searched.
 _CLASS = np.dtype(
@@ -81,8 +83,11 @@ def new_search(bins: Bins, n_classes: int, settings: ForestSettings) -> Search:
 def subtraction_pays(search: Search, n_counted: int, n_searched: int) -> bool:
     """Compare counting every feature of some rows with counting just the candidates of more."""
     n_features = len(search.n_bins)
-    upkeep = len(search.weights) * search.n_codes // 8
-    return (n_features + 3) * (n_counted + upkeep) < (2 * search.mtry + 4) * (n_searched + upkeep)
+    n_classes, mtry = len(search.weights), search.mtry
+    # In cycles, roughly: for each row, then for clearing and subtracting each cell.
+    full = (n_features + 3) * n_counted + n_features * n_classes * search.n_codes // 4
+    partial = (2 * mtry + 4) * n_searched + mtry * min(n_classes, n_searched) * search.n_codes // 8
+    return full < partial
 
 
 @inlined
@@ -91,9 +96,7 @@ def children_subtract(search: Search, nodes: Nodes, node: int) -> bool:
     first = node + nodes.records[node].to_left
     left, right = nodes.records[first], nodes.records[first + 1]
     n_searched = left.n_rows * left.is_open + right.n_rows * right.is_open
-    return n_searched > 0 and subtraction_pays(
-        search, np.int64(min(left.n_rows, right.n_rows)), n_searched
-    )
+    return subtraction_pays(search, np.int64(min(left.n_rows, right.n_rows)), n_searched)
 
 
 @lean_kernel
@@ -121,8 +124,8 @@ def search_node(
     class_cells = (n_features if is_full else stop - start) * n_codes
     classes = search.classes[: _list_classes(search, nodes.counts[node], is_full, class_cells)]
     before = _node_purity(classes, search.entropy)
-    levels = on_stack(np.uint8, _MAX_CODES)
-    goes_right = on_stack(np.uint8, _MAX_CODES)
+    levels = on_stack(np.uint8, MAX_CODES)
+    goes_right = on_stack(np.uint8, MAX_CODES)
     best = -np.inf if record.feature == LEAF else record.gain
     best_cells, improved = histogram, False
 
@@ -146,7 +149,7 @@ def search_node(
             line, n_cuts, missing_first = cells, n_bins - (n_missing == 0), attempt == 1
             if is_categorical:
                 line, missing_first = at(search.reordered, 0), False
-                n_cuts = _order_levels(classes, cells, n_bins + 1, attempt, levels, line) - 1
+                n_cuts = order_levels(classes, cells, n_bins + 1, attempt, levels, line) - 1
             for index in range(len(classes)):
                 keep_rolled()
                 entry = classes[index]
@@ -171,10 +174,6 @@ def search_node(
             break
     if improved:
         _write_split(nodes, node, classes, best_cells, search.n_bins[record.feature], goes_right)
-
-
-# In place of a direction, for a bin that none of the node's rows are in.
-_UNSEEN = 2
 
 
 @inlined
@@ -217,8 +216,8 @@ def _best_cut(
 
     Each class has its counts `step` cells after the last; or at its own offset, if `step` is 0.
     """
-    best_cut = -1
-    gains = on_stack(np.float64, _LANES)
+    best_gains, best_cuts = spread(best, _LANES), spread(np.int32(-1), _LANES)
+    cuts = running_sum(spread(np.int32(1), _LANES)) - 1
     for first in range(0, n_cuts, _LANES):
         n_left = spread(np.int32(0), _LANES)
         left_weight = right_weight = left_terms = right_terms = spread(0.0, _LANES)
@@ -240,19 +239,17 @@ def _best_cut(
         )
         gain = after - before
         wins = (
-            (gain > best)
-            & (running_sum(spread(np.int32(1), _LANES)) < n_cuts - first + 1)
+            (gain > best_gains)
+            & (cuts < n_cuts)
             & (n_left >= record.min_rows_node)
             & (n_left < record.n_rows - record.min_rows_node + 1)
             & (left_weight > 0.0)
             & (right_weight > 0.0)
         )
-        if to_bits(wins):
-            store(gains, where(wins, gain, -np.inf))
-            for index in range(_LANES):
-                best_cut = first + index if gains[index] > best else best_cut
-                best = max(best, gains[index])
-    return best, best_cut
+        best_gains, best_cuts = where(wins, gain, best_gains), where(wins, cuts, best_cuts)
+        cuts = cuts + _LANES
+    best = largest(best_gains)
+    return best, -largest(where(best_gains == best, best_cuts * -1, -MAX_CODES))
 
 
 @inlined
@@ -270,54 +267,6 @@ def _varies(classes: np.ndarray, cells: Pointer, n_codes: int) -> bool:
     for code in range(n_codes):
         n_filled += _rows_in_bin(classes, cells, code) > 0
     return n_filled > 1
-
-
-@inlined
-def _order_levels(
-    classes: np.ndarray, cells: Pointer, n_codes: int, rank: int, levels: Pointer, line: Pointer
-) -> int:
-    """Sort the levels that occur by their share of the class of that rank; return their count.
-
-    Their codes go to `levels`, and their counts to `line`, with `n_codes` cells for each class.
-    """
-    chosen = classes[_class_of_rank(classes, rank)]
-    codes = on_stack(np.uint8, _MAX_CODES)
-    shares = on_stack(np.float64, _MAX_CODES)
-    n_levels = 0
-    for code in range(n_codes):
-        weight = 0.0
-        for index in range(len(classes)):
-            keep_rolled()
-            weight += cells[classes[index].offset + code] * classes[index].weight
-        codes[n_levels] = code
-        shares[n_levels] = cells[chosen.offset + code] / weight if weight > 0 else 0.0
-        n_levels += _rows_in_bin(classes, cells, code) > 0
-    for level in range(n_levels):
-        # Counting the smaller shares is quadratic, but has no branch to mispredict.
-        place = 0
-        for other in range(n_levels):
-            is_tied = (shares[other] == shares[level]) & (other < level)
-            place += (shares[other] < shares[level]) | is_tied
-        levels[place] = codes[level]
-        for index in range(len(classes)):
-            keep_rolled()
-            line[index * n_codes + place] = cells[classes[index].offset + codes[level]]
-    return n_levels
-
-
-@inlined
-def _class_of_rank(classes: np.ndarray, rank: int) -> int:
-    """Give the position of the heaviest class for rank 0, of the next for rank 1, and so on."""
-    ceiling, found = np.inf, -1
-    for _ in range(rank + 1):
-        heaviest, previous = -1.0, found
-        for index in range(len(classes)):
-            keep_rolled()
-            weight = classes[index].n_rows * classes[index].weight
-            if weight > heaviest and (weight < ceiling or (weight == ceiling and index > previous)):
-                heaviest, found = weight, index
-        ceiling = heaviest
-    return found
 
 
 @inlined
@@ -392,6 +341,7 @@ def _write_split(
     for word in range(n_words):
         bits = np.int64(0)
         for code in range(64 * word, min(64 * word + 64, n_bins + 1)):
+            keep_rolled()
             bits |= np.int64(unseen if goes_right[code] == _UNSEEN else goes_right[code]) << (
                 code & 63
             )
