@@ -5,7 +5,7 @@ from typing import Protocol, Self
 
 import numpy as np
 
-from oml.sql.expressions import Scorer
+from oml.sql.expressions import Expr, Scorer
 
 
 class Estimator(Scorer, Protocol):
@@ -28,6 +28,9 @@ class Estimator(Scorer, Protocol):
 
     def contributions(self, values: np.ndarray, classes: np.ndarray) -> np.ndarray:
         """What each value adds to the base rate of its row's class, in the shape of `values`."""
+
+    def contribution_expressions(self, inputs: Sequence[Expr], class_index: Expr) -> list[Expr]:
+        """`contributions` in SQL, for an engine that runs no kernels."""
 
     def to_arrays(self) -> dict[str, np.ndarray]: ...
 

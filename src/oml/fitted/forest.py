@@ -1,14 +1,17 @@
 """A random forest as an estimator, in both forms: the kernel and plain SQL."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
 from oml.learn.binning import Bins
 from oml.learn.forest import SHARE_SCALE, Forest, Leaf, Predictor, Split
+from oml.learn.forest.model import LEAF
 from oml.sql import functions as fn
 from oml.sql.expressions import Branch, Decision, Expr
+from oml.sql.tree_table import TreeTable, sums_by_class, sums_by_input
 from oml.sql.types import Type
 
 
@@ -21,6 +24,7 @@ class ForestEstimator:
         self.features: list[int] = self._predictor.features.tolist()
         self.importance = forest.importance
         self.base_rates = self._predictor.base_rates
+        self._total = forest.n_trees * SHARE_SCALE
         self._input_of = {feature: place for place, feature in enumerate(self.features)}
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -43,10 +47,37 @@ class ForestEstimator:
         """Integer shares are summed and divided once, as in the kernel, so the bits agree."""
         present = tuple(map(fn.nan_as_null, inputs))
         by_tree = [self._shares(int(root), present) for root in self.forest.roots]
-        sums = [fn.add(*shares) for shares in zip(*by_tree, strict=True)]
-        total = self.forest.n_trees * SHARE_SCALE
-        rest = fn.subtract(total, fn.add(*sums))
-        return [fn.divide(share, total) for share in (rest, *sums)]
+        return self._probabilities([fn.add(*shares) for shares in zip(*by_tree, strict=True)])
+
+    def walked_expressions(self, inputs: Sequence[Expr]) -> list[Expr]:
+        return self._probabilities(sums_by_class(self.tree_table, inputs))
+
+    def contribution_expressions(self, inputs: Sequence[Expr], class_index: Expr) -> list[Expr]:
+        sums = sums_by_input(self.tree_table, inputs, class_index)
+        return [fn.divide(share, self._total) for share in sums]
+
+    @cached_property
+    def tree_table(self) -> TreeTable:
+        forest, bins = self.forest, self.forest.bins
+        splits = np.flatnonzero(forest.features != LEAF)
+        changes = forest.shares.copy()
+        for children in (forest.lefts[splits], forest.lefts[splits] + 1):
+            changes[children] -= forest.shares[splits]
+        return TreeTable(
+            edges=[bins.edges[feature, : bins.n_bins[feature] - 1] for feature in self.features],
+            roots=forest.roots,
+            inputs=np.where(
+                forest.features == LEAF, -1, np.searchsorted(self.features, forest.features)
+            ),
+            lefts=forest.lefts,
+            goes_right=forest.goes_right.astype("<u8").view(np.uint8)[:, : -(-bins.n_codes // 8)],
+            changes=changes,
+        )
+
+    def _probabilities(self, sums: Sequence[Expr]) -> list[Expr]:
+        """From the sums of the shares of every class but the first."""
+        rest = fn.subtract(self._total, fn.add(*sums))
+        return [fn.divide(share, self._total) for share in (rest, *sums)]
 
     def _shares(self, root: int, inputs: tuple[Expr, ...]) -> list[Expr]:
         """One tree's share of every class but the first."""

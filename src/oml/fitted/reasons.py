@@ -6,7 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from oml.fitted.estimator import Estimator
+from oml.sql import arrays
+from oml.sql import functions as fn
 from oml.sql.expressions import Expr
+from oml.sql.types import Type
 
 
 @dataclass(frozen=True)
@@ -23,7 +26,7 @@ class Contributions:
         return self.estimator.contributions(values[1:], values[0].astype(np.int32))
 
     def expressions(self, inputs: Sequence[Expr]) -> Sequence[Expr]:
-        raise NotImplementedError("Reasons have no form in plain SQL.")
+        return self.estimator.contribution_expressions(inputs[1:], fn.cast(inputs[0], Type.INTEGER))
 
 
 @dataclass(frozen=True)
@@ -51,3 +54,10 @@ class TopContributions(Contributions):
             np.copyto(result[:, slot], (best, weights[rows, best]), where=found)
             weights[rows, best] = -np.inf
         return result.reshape(self.n_outputs, len(weights))
+
+    def expressions(self, inputs: Sequence[Expr]) -> Sequence[Expr]:
+        weights = arrays.of(super().expressions(inputs), Type.FLOAT)
+        ranked = arrays.places_by_size(weights, self.only_positive)
+        places = [arrays.item(ranked, slot, Type.INTEGER) for slot in range(self.count)]
+        sizes = [arrays.item(weights, place, Type.FLOAT) for place in places]
+        return [*(fn.cast(place, Type.FLOAT) for place in places), *sizes]

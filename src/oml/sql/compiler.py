@@ -4,6 +4,7 @@ Users' names appear only where a table is read; every other column has a generat
 no name can clash, and `a` and `A` stay apart.
 """
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -60,10 +61,13 @@ class _Compiler:
         self._statement = Statement()
         self._steps: list[str] = []
         self._aliases = (f"oml_c{number}" for number in count(1))
+        # The columns that `*` stands for, in each step that has more than the dialect allows.
+        self._too_wide: dict[int, list[str]] = {}
+        self._relies_on_scan_order = False
 
     def statement(self, query: plan.Query, names: Sequence[str] | None) -> Statement:
         rows = query.rows
-        order = rows.ordering if query.ordered and not rows.comes_in_order else ()
+        order = self._sort_for(rows) if query.ordered else ()
         scope = self._open(rows, [*query.columns, *(key.expr for key in order)])
         names = names or [f"o{i}" for i in range(len(query.columns))]
         items = [
@@ -73,8 +77,25 @@ class _Compiler:
             for column, name in zip(query.columns, names, strict=True)
         ]
         select = scope.select(items, self._order_by(order, scope))
+        self._narrow_wide_steps(select)
         self._statement.sql = "WITH " + ",\n".join(self._steps) + f"\n{select}"
         return self._statement
+
+    def _sort_for(self, rows: plan.Rows) -> tuple[SortKey, ...]:
+        """What to sort by to get these rows in their order."""
+        self._relies_on_scan_order |= rows.comes_in_order
+        return () if rows.comes_in_order else rows.ordering
+
+    def _narrow_wide_steps(self, select: str) -> None:
+        """Let a step that is too wide pass on only the columns that later ones mention."""
+        mentioned: set[str] = set()
+        later = select
+        for i in reversed(range(min(self._too_wide, default=len(self._steps)), len(self._steps))):
+            mentioned.update(re.findall(r"oml_c\d+", later))
+            later = self._steps[i]
+            if i in self._too_wide:
+                kept = ", ".join(alias for alias in self._too_wide[i] if alias in mentioned)
+                self._steps[i] = later.replace("*", kept or "1", 1)
 
     def _open(self, rows: plan.Rows, exprs: Sequence[Expr]) -> _Scope:
         """A scope of these rows in which `exprs` are ready to render."""
@@ -117,7 +138,9 @@ class _Compiler:
                 items[leaf] = "row_number() OVER ()"
             elif isinstance(leaf, ex.WholeRow):
                 items[leaf] = self._dialect.whole_row(_TABLE_ALIAS)
-        return self._project(_Scope(f"{scan.sql} AS {_TABLE_ALIAS}", {}), items)
+        in_order = self._relies_on_scan_order or any(isinstance(e, ex.Position) for e in items)
+        table = self._dialect.table(scan, items, in_order and scan.keeps_order)
+        return self._project(_Scope(f"{table} AS {_TABLE_ALIAS}", {}), items)
 
     def _join(self, join: plan.Join, needed: Sequence[Expr]) -> _Scope:
         leaves = _find(ex.Joined, needed)
@@ -156,17 +179,16 @@ class _Compiler:
         scope = self._open(group.rows, [*keys, *(arg for a in aggregates for arg in a.args)])
         items: dict[Expr, str] = {ex.GroupKey(k.type, k): self._render(k, scope) for k in keys}
         for aggregate in aggregates:
-            args = [self._render(arg, scope) for arg in aggregate.args]
+            args = [self._comparable(arg, scope) for arg in aggregate.args]
             items[aggregate] = self._dialect.apply(aggregate.op, args, aggregate.type)
         positions = ", ".join(str(i + 1) for i in range(len(keys)))
         return self._project(scope, items, f" GROUP BY {positions}" if keys else "")
 
     def _limit(self, limit: plan.Limit, needed: Sequence[Expr]) -> _Scope:
-        order = limit.rows.ordering
         if limit.from_end:
-            order = tuple(key.reversed() for key in order)
-        elif limit.rows.comes_in_order:
-            order = ()
+            order = tuple(key.reversed() for key in limit.rows.ordering)
+        else:
+            order = self._sort_for(limit.rows)
         sort_exprs = [key.expr for key in order]
         scope = self._filtered(limit.rows, [*needed, *sort_exprs])
         self._prepare(scope, sort_exprs)
@@ -181,19 +203,22 @@ class _Compiler:
         return scope
 
     def _window(self, window: ex.Window, scope: _Scope) -> str:
-        args = [self._render(arg, scope) for arg in window.args]
+        args = [self._comparable(arg, scope) for arg in window.args]
         partition = ", ".join(self._render(expr, scope) for expr in window.partition)
         over = f"PARTITION BY {partition}" * bool(partition) + self._order_by(window.order, scope)
         return f"{self._dialect.apply(window.op, args, window.type)} OVER ({over.strip()})"
 
     def _order_by(self, order: Sequence[SortKey], scope: _Scope) -> str:
         terms = [
-            f"{self._render(key.expr, scope)} {'ASC' if key.ascending else 'DESC'} "
+            f"{self._comparable(key.expr, scope)} {'ASC' if key.ascending else 'DESC'} "
             f"NULLS {'LAST' if key.nulls_last else 'FIRST'}"
             for key in order
             if not isinstance(key.expr, ex.Constant)
         ]
         return f" ORDER BY {', '.join(terms)}" if terms else ""
+
+    def _comparable(self, expr: Expr, scope: _Scope) -> str:
+        return self._dialect.comparable(self._render(expr, scope), expr.type)
 
     def _prepare(self, scope: _Scope, exprs: Sequence[Expr]) -> None:
         """Give scores, and shared or deep subexpressions, columns of their own."""
@@ -202,7 +227,7 @@ class _Compiler:
                 self._score_in_sql(scope, score)
         nodes = list(ex.walk(exprs, scope.columns))
         uses = Counter(child for expr in nodes for child in expr.children)
-        uses.update(input_ for e in nodes if isinstance(e, ex.Decision) for input_ in e.inputs)
+        uses.update(child for expr in nodes for child in self._dialect.repeated(expr))
         depth: dict[Expr, int] = {}
         ready_after: dict[Expr, int] = {}
         stages: dict[int, list[Expr]] = {}
@@ -219,7 +244,7 @@ class _Compiler:
             self._extend(scope, items, self._dialect.fence)
 
     def _score_in_sql(self, scope: _Scope, score: ex.Score) -> None:
-        outputs = score.scorer.expressions(score.inputs)
+        outputs = self._dialect.score_outputs(score)
         self._prepare(scope, outputs)
         items: dict[Expr, str] = {
             ex.ScoreOutput(output.type, score, i): self._render(output, scope)
@@ -258,6 +283,8 @@ class _Compiler:
         """Apply the scope's filter, and add `items` to its columns."""
         aliases = {expr: next(self._aliases) for expr in items}
         named = [f"{sql} AS {aliases[expr]}" for expr, sql in items.items()]
+        if len(scope.columns) + len(items) > self._dialect.max_columns:
+            self._too_wide[len(self._steps)] = list(scope.columns.values())
         scope.table = self._step(scope.select(["*", *named], suffix))
         scope.columns.update(aliases)
         scope.where = []

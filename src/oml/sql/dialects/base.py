@@ -1,10 +1,12 @@
 """How single operations and values are spelt. A dialect holds only what differs from here."""
 
 import datetime
-from collections.abc import Sequence
+import sys
+from collections.abc import Collection, Sequence
 from typing import Any, ClassVar
 
-from oml.sql.expressions import Branch, Call, Constant, Field, Score
+from oml.sql.expressions import Branch, Call, Constant, Decision, Expr, Field, Score
+from oml.sql.plan import Scan
 from oml.sql.types import Type
 
 _INFIX = {"=", "<>", "<", "<=", ">", ">=", "+", "-", "*", "/", "and", "or", "||"}
@@ -13,6 +15,8 @@ _INFIX = {"=", "<>", "<", "<=", ">", ">=", "+", "-", "*", "/", "and", "or", "||"
 class Dialect:
     # Ends a step whose new columns must be computed once, not copied into each of their uses.
     fence: ClassVar[str] = ""
+    # The most items that one SELECT can have.
+    max_columns: ClassVar[int] = sys.maxsize
     type_names: ClassVar[dict[Type, str]] = {
         Type.BOOLEAN: "BOOLEAN",
         Type.INTEGER: "BIGINT",
@@ -54,6 +58,7 @@ class Dialect:
         "shift_32": "({0} >> 32)",
         "std": "stddev_samp({0})",
         "sum": "sum({0})",
+        "trimmed_lower_case": "lower(trim({0}))",
         "zero_as_null": "nullif({0}, 0)",
     }
 
@@ -132,6 +137,18 @@ class Dialect:
             tree = tree.otherwise
         return f"CASE {' '.join(branches)} ELSE {tree} END" if branches else str(tree)
 
+    def repeated(self, expr: Expr) -> Sequence[Expr]:
+        """The children that the spelling of `expr` reads more than once."""
+        return expr.inputs if isinstance(expr, Decision) else ()
+
+    def comparable(self, sql: str, type_: Type) -> str:
+        """A value as it must be spelt in a sort or an aggregate. Text goes by its UTF-8 bytes."""
+        return sql
+
+    def table(self, scan: Scan, read: Collection[Expr], in_order: bool) -> str:
+        """What follows FROM. With `in_order`, the statement relies on the scan's own order."""
+        return scan.sql
+
     def field(self, field: Field) -> str:
         name = self.quote(field.name)
         return self.cast(name, field.type) if field.needs_cast else name
@@ -144,6 +161,10 @@ class Dialect:
 
     def spread_row(self, column: str) -> str:
         return f"{column}.*"
+
+    def score_outputs(self, score: Score) -> Sequence[Expr]:
+        """A score in plain SQL."""
+        return score.scorer.expressions(score.inputs)
 
     def kernel_call(self, score: Score, inputs: Sequence[str]) -> str:
         """A call of the function that the engine registers for a scorer. It gives a struct."""

@@ -1,0 +1,63 @@
+"""Trees as data that a query walks, where nested CASE would be too large or say too little."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol, runtime_checkable
+
+import numpy as np
+
+from oml.sql import arrays
+from oml.sql import functions as fn
+from oml.sql.expressions import Call, Expr
+from oml.sql.types import Type
+
+
+@dataclass(frozen=True, eq=False)
+class TreeTable:
+    """A value's bin is the count of edges below it. The bin after the last is for missing.
+
+    edges : for each input, float64 and rising
+    roots : (n_trees,)
+    inputs : (n_nodes,), the input that each node tests; -1 at a leaf
+    lefts : (n_nodes,), each split's left child, which the right one follows
+    goes_right : uint8 (n_nodes, n_bytes), a bit for each bin, lowest bit first
+    changes : int32 (n_nodes, n_classes), a node's shares less those of its parent
+    """
+
+    edges: Sequence[np.ndarray]
+    roots: np.ndarray
+    inputs: np.ndarray
+    lefts: np.ndarray
+    goes_right: np.ndarray
+    changes: np.ndarray
+
+
+@runtime_checkable
+class Walkable(Protocol):
+    """A scorer that has a second form in SQL."""
+
+    @property
+    def tree_table(self) -> TreeTable: ...
+
+    def walked_expressions(self, inputs: Sequence[Expr]) -> Sequence[Expr]:
+        """The outputs of `expressions`, by a walk of the table."""
+
+
+def sums_by_class(table: TreeTable, inputs: Sequence[Expr]) -> list[Expr]:
+    """For each class but the first, the sum of its shares in the leaves that a row reaches."""
+    sums = Call(Type.OTHER, "sums_by_class", (_bins(table, inputs),), table)
+    return [arrays.item(sums, i, Type.INTEGER) for i in range(table.changes.shape[1] - 1)]
+
+
+def sums_by_input(table: TreeTable, inputs: Sequence[Expr], class_index: Expr) -> list[Expr]:
+    """For each input, what its splits add to the share of one class on a row's paths."""
+    sums = Call(Type.OTHER, "sums_by_input", (_bins(table, inputs), class_index), table)
+    return [arrays.item(sums, i, Type.INTEGER) for i in range(len(inputs))]
+
+
+def _bins(table: TreeTable, inputs: Sequence[Expr]) -> Expr:
+    bins = [
+        Call(Type.INTEGER, "bin", (fn.nan_as_null(value),), tuple(edges.tolist()))
+        for value, edges in zip(inputs, table.edges, strict=True)
+    ]
+    return arrays.of(bins, Type.INTEGER)
