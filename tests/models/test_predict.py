@@ -97,8 +97,23 @@ def test_column_order_and_extra_columns_do_not_matter(model):
 def test_an_unseen_category_an_empty_column_and_an_absent_one_are_missing(model):
     missing = scores(model, TABLE.assign(REGION=None, AGE=np.nan))
     assert scores(model, TABLE.assign(REGION="moon", AGE=None)) == missing
-    with pytest.warns(UserWarning, match="lacks 'AGE', 'REGION'.*Is 'AGE' the column 'age'"):
-        assert scores(model, TABLE.drop(columns="REGION").rename(columns={"AGE": "age"})) == missing
+    with pytest.warns(UserWarning, match="lacks 'AGE', 'REGION'.*Is 'AGE' the column 'AGES'"):
+        assert (
+            scores(model, TABLE.drop(columns="REGION").rename(columns={"AGE": "AGES"})) == missing
+        )
+
+
+def test_names_and_yes_no_values_may_come_back_in_another_case(engine):
+    table = TABLE.assign(
+        BUY=np.where(TABLE.BUY, "Yes", "No"), OLD=np.where(TABLE.AGE > 45, "Y", "N")
+    )
+    model = oml.rf().fit(oml.push(table.drop(columns="AGE")), "BUY", case_id="ID")
+    resaved = table.assign(BUY=table.BUY.str.upper(), OLD=table.OLD.str.lower() + " ")
+    clean, messy = oml.push(table), oml.push(resaved.rename(columns=str.title))
+    assert rows_of(model.predict_proba(messy)) == rows_of(model.predict_proba(clean))
+    assert model.score(messy, "Buy") == model.score(clean, "BUY") > 0.7
+    with pytest.raises(ValueError, match="No row has one of the classes 'No', 'Yes'"):
+        model.score(clean, "AGE")
 
 
 def test_data_that_cannot_be_scored_is_refused(model, frame):
@@ -124,7 +139,7 @@ def test_a_scored_frame_is_a_snapshot(model, frame):
 
 def test_contributions_add_up_and_reasons_are_the_largest(model, frame):
     parts = model.contributions(frame, 1).pull()
-    np.testing.assert_allclose(parts.sum(axis=1) + model.base_rates[1], scores(model, TABLE))
+    assert list(parts.sum(axis=1) + model.base_rates[1]) == pytest.approx(scores(model, TABLE))
     reasons = model.predict(frame, topN_attrs=True).pull()
     assert list(reasons)[:5] == ["PREDICTION", "NAME_1", "VALUE_1", "WEIGHT_1", "NAME_2"]
     assert reasons.NAME_5.isna().all()

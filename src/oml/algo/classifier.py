@@ -11,9 +11,10 @@ from oml.algo.model import odmModel
 from oml.algo.shared_settings import check_conflicts
 from oml.core.frame import DataFrame
 from oml.core.methods import sync
-from oml.core.names import listed
+from oml.core.names import folded, listed
 from oml.core.vector import Vector
 from oml.core.warning import warn
+from oml.evaluation import Report, evaluate_model
 from oml.evaluation.costs import read_costs
 from oml.evaluation.labels import find_class
 from oml.fitted.classifier import Classifier
@@ -24,7 +25,7 @@ from oml.sql import functions as fn
 from oml.sql.expressions import Expr
 from oml.store import models
 from oml.training.checks import suspect_predictors
-from oml.training.examples import Examples, find_examples
+from oml.training.examples import Examples, class_counts, find_examples
 from oml.training.matching import as_frame, predictor_columns, target_column
 from oml.training.preparation import Prepared, prepare
 
@@ -175,27 +176,19 @@ class ClassifierModel(odmModel):
         """The accuracy, to six decimals, on the rows that have a label."""
         model, x = self._fitted, as_frame(x)
         name, actual = target_column(x, y)
-        predicted = model.prediction(model.probabilities(predictor_columns(model, x)))
-        if actual.type.family is not predicted.type.family:
-            raise TypeError(
-                f"{name!r} holds {actual.type.value} values, and the model's classes are "
-                f"{listed(model.classes)}."
-            )
-        right = fn.compare(actual, "=", predicted)
-        counts = [fn.count_rows(), fn.aggregate("count", actual), fn.count_where(right)]
-        n_rows, labelled, n_right = x._engine.aggregate(x._rows, counts)
-        if not labelled:
-            raise ValueError(f"No row has a value in {name!r}, so there is no accuracy.")
-        if labelled < n_rows:
-            warn(
-                f"Rows with no value in {name!r} are left out of the score: {n_rows - labelled:,}."
-            )
-        return np.float64(round(n_right / labelled, 6))
+        counts = class_counts(x._engine, x._rows, (name, actual))
+        if unlabelled := counts.pop(None, 0):
+            warn(f"Rows with no value in {name!r} are left out of the score: {unlabelled:,}.")
+        places = [find_class(label, model.classes) for label in counts]
+        if all(place is None for place in places):
+            raise ValueError(f"No row has one of the classes {listed(model.classes)} in {name!r}.")
+        predicted = model.predicted_index(model.probabilities(predictor_columns(model, x)))
+        right = fn.compare(fn.element(places, fn.index_in(actual, list(counts))), "=", predicted)
+        n_right = x._engine.count(x._rows.where(right))
+        return np.float64(round(n_right / sum(counts.values()), 6))
 
-    def evaluate(self, x: DataFrame, y: Any, **options: Any) -> Any:
+    def evaluate(self, x: DataFrame, y: Any, **options: Any) -> Report:
         """A `Report` on rows that the model has not seen. It takes `oml.evaluate`'s options."""
-        from oml.evaluation import evaluate_model
-
         return evaluate_model(self, x, y, **options)
 
     def to_sql(self, table: str, dialect: str = "duckdb", schema: str | None = None) -> str:
@@ -210,7 +203,7 @@ def _examples(x: DataFrame, y: Any, case_id: str | None, settings: Settings) -> 
     identified = None if case_id is None else (case_id, x._column(case_id))
     predictors = {
         name: x._column(name)
-        for name in sorted(set(x._names) - {target[0], case_id})
+        for name in sorted(set(x._names) - {target[0], case_id}, key=lambda n: (folded(n), n))
         if x._column(name) is not target[1]
     }
     size = settings["ODMS_SAMPLE_SIZE"]

@@ -1,1 +1,55 @@
-"""The `oml` command."""
+"""The `oml` command. Each command only reads its arguments and calls the library."""
+
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import typer
+
+from oml.cli import commands, demo
+
+app = typer.Typer(
+    help="Machine learning where the data lives: who will buy, how far to trust the model, and "
+    "whom to contact.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (
+    demo.demo,
+    commands.fit,
+    commands.evaluate,
+    commands.score,
+    commands.campaign,
+    commands.load,
+):
+    app.command()(command)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """An error is one line on standard error, and a status other than 0."""
+    arguments = sys.argv[1:] if arguments is None else arguments
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("default", UserWarning)
+            warnings.showwarning = _show_warning
+            return app(args=arguments or ["--help"], prog_name="oml", standalone_mode=False) or 0
+    except typer.TyperException as error:
+        return _fail(error.format_message(), status=2)
+    except (typer.Abort, KeyboardInterrupt):
+        return _fail("Stopped.", status=130)
+    except OSError as error:
+        return _fail(f"{error.filename}: {error.strerror}." if error.filename else str(error))
+    except (ValueError, TypeError, RuntimeError, MemoryError, ImportError) as error:
+        return _fail(str(error))
+
+
+def _fail(message: str, status: int = 1) -> int:
+    print("Error:", *message.splitlines(), file=sys.stderr)
+    return status
+
+
+def _show_warning(message: Warning | str, *where: Any, **more: Any) -> None:
+    print(f"Warning: {message}", file=sys.stderr)

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import numbers
+import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import pandas as pd
 
-from oml.core import crosstab, display, draws, merging, summaries
+from oml.core import crosstab, display, draws, exporting, merging, summaries
 from oml.core.names import as_names, listed, repeated, unknown_column
 from oml.core.pulling import pull_frame, pull_lists
 from oml.core.series import Series, sort_key
@@ -95,6 +96,13 @@ class DataFrame(Vector):
         if aslist:
             return list(zip(*pull_lists(self._engine, self._query), strict=True))
         return pull_frame(self._engine, self._query, self._names)
+
+    def to_csv(self, path: str | os.PathLike[str]) -> None:
+        """Write UTF-8 with a header. Text that starts like a formula gets a leading apostrophe."""
+        exporting.write_csv(self, path)
+
+    def to_parquet(self, path: str | os.PathLike[str]) -> None:
+        exporting.write_parquet(self, path)
 
     def drop(self, columns: str | Sequence[str]) -> DataFrame:
         dropped = self._known(as_names(columns))

@@ -30,6 +30,16 @@ def unknown_column(name: object, known: Sequence[str]) -> UnknownColumnError:
     return UnknownColumnError(f"There is no column {name!r}. {hint}")
 
 
+def spelling_of(name: str, known: Iterable[str]) -> str | None:
+    """`name` itself, else the one known name that differs only by case or outer spaces."""
+    alike = {other for other in known if folded(other) == folded(name)}
+    return name if name in alike else alike.pop() if len(alike) == 1 else None
+
+
+def folded(name: str) -> str:
+    return name.strip().casefold()
+
+
 def as_names(names: str | Iterable[str] | None) -> list[str]:
     if names is None:
         return []

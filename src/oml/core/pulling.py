@@ -16,14 +16,18 @@ from oml.sql.types import Type
 _LARGEST_EXACT_FLOAT = 2**53
 
 
-def pull_columns(engine: Engine, query: Query) -> list[pa.ChunkedArray]:
-    # Engines hand over intervals as months, days and a rest, which pandas has no type for.
+def for_fetching(query: Query) -> Query:
+    """Engines hand over intervals as months, days and a rest, which pandas has no type for."""
     fetched = [fn.microseconds(c) if c.type is Type.INTERVAL else c for c in query.columns]
-    table = engine.fetch(query._replace(columns=tuple(fetched)))
-    return [_in_usual_type(table.column(i), c.type) for i, c in enumerate(query.columns)]
+    return query._replace(columns=tuple(fetched))
 
 
-def _in_usual_type(values: pa.ChunkedArray, type_: Type) -> pa.ChunkedArray:
+def pull_columns(engine: Engine, query: Query) -> list[pa.ChunkedArray]:
+    table = engine.fetch(for_fetching(query))
+    return [in_usual_type(table.column(i), c.type) for i, c in enumerate(query.columns)]
+
+
+def in_usual_type(values: pa.ChunkedArray, type_: Type) -> pa.ChunkedArray:
     if type_ is Type.INTERVAL:
         return values.cast(pa.duration("us"))
     if type_ is Type.DATE:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from oml.core import draws, tables
-from oml.core.names import as_names, listed, repeated, unknown_column
+from oml.core.names import as_names, listed, repeated, spelling_of, unknown_column
 from oml.engines.base import Engine, Relation
 from oml.sql import functions as fn
 from oml.sql.expressions import Expr
@@ -75,6 +75,10 @@ class Vector:
         ):
             raise ValueError(f"Different columns are named {name!r}. Rename them, with a list.")
         return column
+
+    def _spelt(self, name: str) -> str:
+        """This frame's spelling of a name from elsewhere, such as a command line or a model."""
+        return spelling_of(name, self._names) or name
 
     def _columns_named(self, names: str | Iterable[str] | None) -> list[Expr]:
         return [self._column(name) for name in as_names(names)]

@@ -24,6 +24,8 @@ KIND_OF_FAMILY = {
     Type.INTERVAL: Kind.DURATION,
 }
 
+_YES_AND_NO = frozenset({"yes", "no", "y", "n", "true", "false", "t", "f"})
+
 
 @dataclass(frozen=True)
 class Attribute:
@@ -45,12 +47,19 @@ class Attribute:
         is_code = self.kind is Kind.CATEGORY and type_ is Type.INTEGER
         return is_code or KIND_OF_FAMILY.get(type_.family) is self.kind
 
+    def _code(self, text: Expr) -> Expr:
+        """A yes/no column may come back from a spreadsheet in another letter case."""
+        plain = [level.strip(" ").lower() for level in self.levels]
+        if len(set(plain)) == len(plain) and _YES_AND_NO.issuperset(plain):
+            return fn.index_in(fn.trimmed_lower_case(text), plain)
+        return fn.index_in(text, self.levels)
+
     def encode(self, column: Expr | None) -> Expr:
         """A FLOAT expression. Training and both forms of scoring all read this one."""
         if column is None or self.kind is Kind.EMPTY:
             value = fn.null(Type.FLOAT)
         elif self.kind is Kind.CATEGORY:
-            value = fn.index_in(fn.cast(column, Type.TEXT), self.levels)
+            value = self._code(fn.cast(column, Type.TEXT))
             if len(self.levels) > self.last_code + 1:
                 value = fn.case([(fn.compare(value, ">", self.last_code), self.last_code)], value)
         elif self.kind is Kind.NUMBER:

@@ -209,6 +209,11 @@ def concatenate(*values: Any) -> Expr:
     return Call(Type.TEXT, "||", tuple(cast(constant(value), Type.TEXT) for value in values))
 
 
+def trimmed_lower_case(text: Expr) -> Expr:
+    """Engines agree on the case of ASCII letters only."""
+    return Call(Type.TEXT, "trimmed_lower_case", (text,))
+
+
 def as_display_text(expr: Expr) -> Expr:
     """A value as text; a float with three decimals at most and no leading zero, as `-.054`."""
     if expr.type is not Type.FLOAT:

@@ -59,7 +59,7 @@ def find_examples(
     _check_columns(predictors, target)
     if complete_only:
         rows = rows.where(fn.and_(*map(fn.not_null, predictors.values())))
-    counts = _class_counts(engine, rows, target)
+    counts = class_counts(engine, rows, target)
     warnings = []
     if unlabelled := counts.pop(None, 0):
         rows = rows.where(fn.not_null(target[1]))
@@ -74,15 +74,13 @@ def find_examples(
     if sample is not None and sample[0] < n_rows:
         drawn = random_hash(rows, ("training sample", sample[1]), [key])
         rows = rows.drawn(below_share(drawn, sample[0] / n_rows))
-        counts = _class_counts(engine, rows, target)
+        counts = class_counts(engine, rows, target)
     if len(counts) < 2:
         held = f"only the class {listed(counts)}" if counts else "no rows"
         raise ValueError(f"The training data has {held} in {target[0]!r}. It needs two classes.")
     classes = tuple(sorted(counts))
-    class_counts = tuple(counts[label] for label in classes)
-    return Examples(
-        engine, rows, predictors, target, case_id, key, classes, class_counts, tuple(warnings)
-    )
+    sizes = tuple(counts[label] for label in classes)
+    return Examples(engine, rows, predictors, target, case_id, key, classes, sizes, tuple(warnings))
 
 
 def _check_columns(predictors: Mapping[str, Expr], target: Named) -> None:
@@ -103,7 +101,7 @@ def _check_columns(predictors: Mapping[str, Expr], target: Named) -> None:
         )
 
 
-def _class_counts(engine: Engine, rows: Rows, target: Named) -> dict[Any, int]:
+def class_counts(engine: Engine, rows: Rows, target: Named) -> dict[Any, int]:
     groups = rows.grouped(target[1])
     query = groups.limit(MAX_CLASSES + 2).select([*groups.key, fn.count_rows()], ordered=False)
     labels, sizes = (column.to_pylist() for column in engine.fetch(query).columns)

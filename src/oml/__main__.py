@@ -1,0 +1,5 @@
+import sys
+
+from oml.cli import main
+
+sys.exit(main())

@@ -1,0 +1,206 @@
+"""Whom to contact."""
+
+import math
+import numbers
+from typing import Any
+
+import pandas as pd
+
+from oml.core.draws import random_hash
+from oml.core.frame import DataFrame
+from oml.core.names import as_names, listed, repeated
+from oml.core.pushing import as_arrow
+from oml.core.vector import Vector
+from oml.core.warning import warn
+from oml.evaluation import formats
+from oml.evaluation.frames import ColumnLike, column
+from oml.evaluation.labels import find_class, positive_class
+from oml.evaluation.models import Model
+from oml.fitted.classifier import Classifier
+from oml.sql import functions as fn
+from oml.sql.expressions import Expr, SortKey
+from oml.sql.hashing import below_share
+from oml.sql.plan import Join, JoinKey, Rows
+from oml.training.examples import class_counts
+from oml.training.matching import as_frame, predictor_columns
+
+_MAX_REASONS = 100
+
+
+def campaign(
+    frame: DataFrame,
+    model: Model,
+    case_id: str,
+    top: int | None = None,
+    budget: float | None = None,
+    cost: float | None = None,
+    value: float | ColumnLike | None = None,
+    exclude: Any = None,
+    control: float | None = None,
+    reasons: int | None = None,
+    positive: Any = None,
+    include_positive: bool = False,
+    supplemental_cols: list[str] | None = None,
+    seed: int = 12345,
+) -> DataFrame:
+    """The best prospects, best first, as a lazy frame. The list ends at the first limit reached.
+
+    top : the most rows to list, the control group among them
+    budget, cost : what may be spent in all, and what one contact costs
+    value : what a response is worth, or a column of that. Rows are then ranked by expected
+        profit, probability x value - cost, and listed only while it is above 0
+    exclude : ids that must not be listed, as a series or a list
+    control : the share of the list to hold back at random, the same at each use
+    reasons : how many of the predictors that raise each row's probability to name
+    include_positive : also list rows whose target is already the positive class
+    supplemental_cols : names of further columns to carry along, such as an address
+
+    A probability is a propensity, not the effect of contact. The control group measures that.
+
+    >>> oml.campaign(customers, model, "CUST_ID", budget=5000, cost=2, value=40, control=0.1)
+    """
+    fitted, frame = model._fitted, as_frame(frame)
+    length = _length(top, budget, cost, value)
+    control = _checked("control", control, below=1)
+    reasons = int(_checked("reasons", reasons, whole=True, below=_MAX_REASONS + 1))
+    label, note = positive_class(fitted.classes, positive, counts=fitted.class_counts)
+    index = fitted.classes.index(label)
+    if note:
+        warn(note)
+    if isinstance(value, Vector):
+        frame = frame.concat({"value of a response": value})
+        value = "value of a response"
+    _warn_of_bad_ids(frame, case_id)
+    if exclude is not None:
+        frame = _without(frame, case_id, exclude)
+    if not include_positive and frame._spelt(fitted.target) in frame:
+        frame = _not_yet_positive(frame, fitted, index)
+
+    ids, predictors = frame._column(case_id), predictor_columns(fitted, frame)
+    probability = fitted.unweighted(fitted.probabilities(predictors))[index]
+    profit = _profit(frame, probability, value, cost)
+    order = [SortKey(probability, ascending=False), SortKey(ids)]
+    rows = frame._rows
+    if value is not None:
+        rows, order = rows.where(fn.compare(profit, ">", 0)), [SortKey(profit, False), *order]
+    rows = rows.sorted(*order) if length is None else rows.sorted(*order).limit(length)
+    held_back = below_share(random_hash(rows, ("control", seed), [ids], control), control)
+    columns = [
+        (case_id, ids),
+        *((name, frame._column(name)) for name in as_names(supplemental_cols) if name != case_id),
+        ("PROBABILITY", probability),
+        ("RANK", fn.window("row_number", rows, order=rows.ordering)),
+        ("EXPECTED_PROFIT", profit),
+        ("GROUP", fn.case([(held_back, "control")], "contact")),
+    ]
+    if reasons:
+        found = fitted.reasons(predictors, fn.constant(index), reasons, only_positive=True)
+        columns += [
+            (f"REASON_{slot}", fn.concatenate(name, " = ", fn.coalesce(shown, "missing")))
+            for slot, (name, shown, _) in enumerate(found, 1)
+        ]
+    if clashes := repeated(name for name, _ in columns):
+        raise ValueError(f"The list would have two columns named {listed(clashes)}. Rename one.")
+    return frame._frame(columns, rows.windowed().drawn())
+
+
+def _checked(name: str, given: Any, whole: bool = False, below: float = math.inf) -> float:
+    """The number, or 0 if none was given."""
+    kind = numbers.Integral if whole else numbers.Real
+    if given is not None and not (isinstance(given, kind) and 0 <= float(given) < below):
+        limit = f" and below {below}" if below < math.inf else ""
+        raise ValueError(f"{name} must be a {'whole ' * whole}number from 0{limit}; got {given!r}.")
+    return 0 if given is None else float(given)
+
+
+def _length(top: int | None, budget: float | None, cost: float | None, value: Any) -> int | None:
+    each = _checked("cost", cost)
+    if cost is not None and budget is None and value is None:
+        raise ValueError("cost has no effect alone. Give a budget, or the value of a response.")
+    limits = [] if top is None else [_checked("top", top, whole=True)]
+    if budget is not None:
+        if not each:
+            raise ValueError("A budget needs the cost of one contact, above 0.")
+        # In floats, 0.3 / 0.1 falls just short of 3.
+        limits.append(round(_checked("budget", budget) / each, 9))
+    return int(min(*limits, 2**31 - 1)) if limits else None
+
+
+def _profit(frame: DataFrame, probability: Expr, value: Any, cost: float | None) -> Expr:
+    if value is None:
+        return fn.null(probability.type)
+    worth: Expr | float
+    if isinstance(value, str):
+        worth = column(frame, value, "value").as_number("value").expr
+        if unknown := _count(frame, fn.is_null(worth)):
+            warn(f"Left out {formats.rows(unknown)} with no value in {value!r}.")
+    else:
+        worth = _checked("value", value)
+    return fn.subtract(fn.multiply(probability, worth), _checked("cost", cost))
+
+
+def _count(frame: DataFrame, condition: Expr) -> int:
+    return frame._engine.count(frame._rows.where(condition))
+
+
+def _warn_of_bad_ids(frame: DataFrame, case_id: str) -> None:
+    counts = [fn.aggregate(op, frame._column(case_id)) for op in ("count", "count_distinct")]
+    present, distinct = frame._engine.aggregate(frame._rows, counts)
+    if present > distinct:
+        warn(
+            f"The case id {case_id!r} is repeated in {formats.rows(present - distinct)}, as after "
+            "a join that matched more than once. Those cases may be listed twice."
+        )
+
+
+def _not_yet_positive(frame: DataFrame, fitted: Classifier, index: int) -> DataFrame:
+    target = frame._column(frame._spelt(fitted.target))
+    counts = class_counts(frame._engine, frame._rows, (fitted.target, target))
+    counts.pop(None, 0)
+    classes = {label: find_class(label, fitted.classes) for label in counts}
+    if strange := [label for label, found in classes.items() if found is None]:
+        warn(f"{fitted.target!r} holds {strange[0]!r}, no class of the model. Such rows are kept.")
+    spellings = [label for label, found in classes.items() if found == index]
+    if not spellings:
+        return frame
+    warn(
+        f"Left out {formats.rows(sum(counts[label] for label in spellings))} where "
+        f"{fitted.target!r} is already {fitted.classes[index]!r}."
+    )
+    return frame._with_rows(frame._rows.where(fn.is_null(fn.index_in(target, spellings))))
+
+
+def _without(frame: DataFrame, case_id: str, exclude: Any) -> DataFrame:
+    """By a join, since NOT IN would drop every row if one listed id were NULL."""
+    banned_rows, banned = _listed_ids(frame, exclude)
+    banned_rows = banned_rows.where(fn.not_null(banned))
+    ids = frame._column(case_id)
+    if banned.type.family is not ids.type.family:
+        if not frame._engine.count(banned_rows):
+            return frame
+        raise TypeError(
+            f"exclude holds {banned.type.value} values, and {case_id!r} holds {ids.type.value} "
+            "values. Read both as one type."
+        )
+    ids, banned = fn.unify(ids, banned)
+    distinct = banned_rows.grouped(banned).with_draws(0)
+    key = JoinKey(fn.nan_as_null(ids), distinct.key[0], nulls_match=False)
+    join = Join(frame._rows, distinct, "left", (key,))
+    kept = join.rows().where(fn.is_null(join.from_right(key.right)))
+    return frame._frame(((name, join.from_left(expr)) for name, expr in frame._items), kept)
+
+
+def _listed_ids(frame: DataFrame, exclude: Any) -> tuple[Rows, Expr]:
+    if isinstance(exclude, Vector):
+        if exclude._engine is not frame._engine:
+            raise ValueError("exclude belongs to another connection.")
+        rows, columns = exclude._rows, exclude._columns
+    elif pd.api.types.is_list_like(exclude):
+        is_pandas = isinstance(exclude, pd.Series | pd.DataFrame)
+        table = as_arrow(exclude if is_pandas else pd.Series(list(exclude), dtype=object))
+        rows, _, columns = frame._engine.push(table)
+    else:
+        raise TypeError(f"exclude must be a series or a list of ids; got {exclude!r}.")
+    if len(columns) != 1:
+        raise ValueError(f"exclude must be one column of ids; it has {len(columns)}.")
+    return rows, columns[0]

@@ -1,0 +1,144 @@
+import json
+import os
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import roc_auc_score
+
+import oml
+from oml.cli import main
+from tests.samples import customers
+
+TABLE = customers(800).assign(
+    ID=lambda t: t.ID.map("{:06}".format),
+    SPEND=lambda t: t.SPEND.round(2),
+    BUY=lambda t: np.where(t.BUY, "Yes", "No"),
+)
+FIT = "fit c.csv --target BUY --id ID --model m.oml"
+
+
+@pytest.fixture
+def run(capsys):
+    TABLE.to_csv("c.csv", index=False)
+
+    def run(line, status=0):
+        returned = main(shlex.split(line))
+        printed = capsys.readouterr()
+        assert returned == status, printed.err
+        return printed
+
+    return run
+
+
+def read(path):
+    return pd.read_csv(path, dtype={"ID": str}, float_precision="round_trip")
+
+
+def test_fit_says_which_rows_the_model_saw(run):
+    seen, judged = map(int, re.search(r"on (\d+) rows.* (\d+) held-out", run(FIT).out).groups())
+    assert (seen + judged, judged) == (800, pytest.approx(200, abs=40))
+    assert re.search(rf"NUM_ROWS +{seen}\n", repr(oml.load_model("m.oml")))
+    assert "all 800 rows" in run(f"{FIT} --refit --set rfor_num_trees=3 --drop age").out
+    assert re.search(r"RFOR_NUM_TREES +3\n.*NUM_ROWS +800\n", repr(oml.load_model("m.oml")), re.S)
+    assert "AGE" not in oml.load_model("m.oml").attributes
+    assert sorted(os.listdir()) == ["c.csv", "m.oml"]
+
+
+def test_score_and_evaluate_agree_with_scikit_learn(run):
+    run(FIT)
+    run("score c.csv --model m.oml --out s.csv")
+    run("score c.csv --model m.oml --out s.parquet --keep id")
+    scored = read("s.csv")
+    assert list(scored.ID) == list(TABLE.ID)
+    assert pd.read_parquet("s.parquet").equals(scored.drop(columns=TABLE.columns[1:]))
+    auc = roc_auc_score(scored.BUY == "Yes", scored.PROBABILITY_OF_Yes)
+    by_score = run("evaluate s.csv --target BUY --score PROBABILITY_OF_Yes --json")
+    by_model = run("evaluate c.csv --target BUY --model m.oml --json --report r.html")
+    assert json.loads(by_score.out)["auc"] == json.loads(by_model.out)["auc"] == pytest.approx(auc)
+    assert "used to train the model" in by_model.err
+    assert "used to train the model" in Path("r.html").read_text(encoding="utf-8")
+
+
+def test_a_file_from_a_european_spreadsheet_gives_the_same_figures(run):
+    resaved = TABLE.assign(BUY=TABLE.BUY.where(TABLE.index % 3 > 0, TABLE.BUY.str.upper() + " "))
+    body = resaved.rename(columns=lambda n: f" {n.title()}").to_csv(
+        index=False, sep=";", decimal=","
+    )
+    Path("eu.csv").write_text(f"Kunden März;;;;;\n\n{body}", encoding="utf-16")
+    clean = run(f"{FIT} --json").out
+    judged = run("evaluate c.csv --target BUY --model m.oml --json").out
+    assert run("evaluate eu.csv --target BUY --model m.oml --json").out == judged
+    assert run(f"{FIT} --json".replace("c.csv", "eu.csv")).out == clean
+
+
+def test_campaign(run):
+    run(FIT)
+    line = "campaign c.csv --model m.oml --id ID --out l.csv --top 40 --control 0.25 --reasons 1"
+    printed = run(line)
+    first = read("l.csv")
+    contacted = (first.GROUP == "contact").sum()
+    assert printed.out == f"Wrote l.csv: {contacted} to contact, {40 - contacted} held back.\n"
+    assert f"Left out {(TABLE.BUY == 'Yes').sum()} rows" in printed.err
+    first[:5].to_csv("stop.csv", index=False)
+    run(f"{line} --exclude stop.csv")
+    assert list(read("l.csv").ID[:35]) == list(first.ID[5:])
+
+
+def test_load_then_use_the_table(run):
+    Path("more").mkdir()
+    TABLE[:9].to_parquet("more/Few.parquet")
+    printed = run("load c.csv more --schema SH --dsn x.duckdb").out
+    assert [line.split(" from ")[0] for line in printed.splitlines()] == [
+        *("SH.c: 800 rows", "SH.Few: 9 rows")
+    ]
+    from_table = run(f"{FIT} --json --dsn x.duckdb".replace("c.csv", "SH.c"))
+    assert from_table.out == run(f"{FIT} --json").out
+    assert "is taken" in run("load c.csv --schema SH --dsn x.duckdb", status=1).err
+
+
+@pytest.mark.parametrize(
+    ("line", "status", "cause"),
+    [
+        ("fit c.csv --model m.oml", 2, "--target"),
+        (FIT.replace("c.csv", "none.csv"), 1, "none.csv"),
+        (FIT.replace("c.csv", "none"), 1, "no table 'none'"),
+        (FIT.replace("BUY", "BUYS"), 1, "Did you mean 'BUY'"),
+        (FIT.replace("m.oml", "c.csv"), 1, "would replace"),
+        (FIT.replace("m.oml", "absent/m.oml"), 1, "folder does not exist"),
+        (f"{FIT} --set RFOR_NUM_TREE=5", 1, "RFOR_NUM_TREES"),
+        (f"{FIT} --algorithm svm", 1, "must be rf"),
+        (f"{FIT} --decimal x", 1, "--decimal"),
+        ("evaluate c.csv --target BUY", 1, "--model"),
+        ("evaluate c.csv --target BUY --model none.oml", 1, "none.oml: No such file"),
+        ("score c.csv --model c.csv --out s.csv", 1, "not a whole Onsite ML model"),
+        ("score c.csv --model m.oml --out s.xlsx", 1, ".csv or .parquet"),
+    ],
+    ids=lambda value: str(value)[-24:],
+)
+def test_an_error_is_one_line_and_leaves_no_file(run, line, status, cause):
+    printed = run(line, status)
+    assert (printed.out, printed.err.count("\n")) == ("", 1)
+    assert cause in printed.err
+    assert os.listdir() == ["c.csv"]
+
+
+def test_the_demo_as_a_newcomer_runs_it():
+    printed = subprocess.check_output([sys.executable, "-m", "oml", "demo"], text=True)
+    assert "synthetic" in printed
+    assert "Confusion matrix" in printed
+    contacts = pd.read_csv("oml-demo/contacts.csv")
+    assert f"list of {len(contacts)} prospects" in printed
+    assert contacts.EXPECTED_PROFIT.is_monotonic_decreasing
+    assert sorted(os.listdir("oml-demo")) == ["contacts.csv", "report.html"]
+
+
+def test_the_demo_on_the_sh_files(run, shared):
+    printed = run(f"demo --data {shlex.quote(str(shared / 'data' / 'sh'))}").out
+    assert "synthetic" not in printed
+    assert 0.66 <= float(re.search(r"Accuracy: (\S+)", printed)[1]) <= 0.72
