@@ -118,3 +118,12 @@ def test_no_rows_and_pandas_data_are_refused(scored):
         oml.evaluate(frame[frame["ID"] < 0], "Y", "S")
     with pytest.raises(TypeError, match=r"oml\.push"):
         oml.evaluate(scored(), "Y", "S")
+
+
+def test_limits_hold_beyond_the_first_rows():
+    ids = np.arange(30_000)
+    frame = oml.push(pd.DataFrame({"Y": ids % 100, "LATE": ids // 20, "PART": ids // 100}))
+    with pytest.raises(ValueError, match="'LATE' has more than 1,000"):
+        oml.evaluate(frame, "Y", prediction="Y", by="LATE", task="classification")
+    with pytest.raises(ValueError, match="more than 2,000,000 cells"):
+        oml.evaluate(frame, "Y", prediction="Y", by="PART", task="classification")

@@ -32,7 +32,7 @@ def test_equal_rankings_cannot_be_told_apart(engine, scored):
     comparison = oml.compare(frame, "Y", {"a": "S", "twice": frame["S"] * 2, "weak": "T"})
     assert comparison.table.p_value["twice"] == 1
     assert comparison.table.p_value["weak"] < 0.001
-    assert "chance could explain its lead over twice." in comparison.verdict
+    assert 'chance could explain its lead over "twice".' in comparison.verdict
     assert comparison.warnings == []
 
 

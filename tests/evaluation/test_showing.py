@@ -30,6 +30,10 @@ ODD_DATA = {
     "no score": ({"Y": [0, 1, 1], "P": [0, 1, 0]}, {"prediction": "P", "by": "P"}),
     "three classes": ({"Y": list("abc"), "P": list("abd")}, {"prediction": "P", "by": "P"}),
     "one number": ({"Y": [0.5]}, {"prediction": "Y"}),
+    "one weight": (
+        {"Y": [0.5, 2], "P": [0.4, 900], "W": [1, 1e-9]},
+        {"prediction": "P", "weight": "W"},
+    ),
     "numbers": ({"Y": [0.5, 2, 3], "P": [1, 2, 2]}, {"prediction": "P", "by": "P"}),
 }
 

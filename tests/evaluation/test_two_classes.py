@@ -1,3 +1,4 @@
+import datetime
 import itertools
 import json
 import math
@@ -10,6 +11,9 @@ from sklearn import metrics
 import oml
 
 pytestmark = pytest.mark.usefixtures("either_sort")
+
+DAYS = [datetime.date(2024, 1, day) for day in (9, 2, 3)]
+DAYS_UTC = [datetime.datetime(2024, 1, day, 5, tzinfo=datetime.UTC) for day in (9, 2, 3)]
 
 
 def evaluate(labels, scores, **options):
@@ -171,8 +175,8 @@ def test_every_form_of_cost_matrix():
 
 @pytest.mark.parametrize(
     "values",
-    [["north", "O'Neil", None], [3, -1, 10], [0.5, np.nan, 2], [True, False, None]],
-    ids=["text", "integers", "floats", "booleans"],
+    [["north", "O'Neil", None], [3, -1, 10], [0.5, np.nan, 2], [True, False, None], DAYS, DAYS_UTC],
+    ids=["text", "integers", "floats", "booleans", "dates", "timestamps"],
 )
 def test_each_segment_has_the_report_of_its_rows(scored, values):
     data = scored(900, digits=2)

@@ -21,6 +21,7 @@ MAX_SEGMENTS = 1000
 MAX_CLASSES = 1000
 # Segments x actual classes x predicted classes.
 MAX_CELLS = 2_000_000
+_FIRST_ROWS = 10_000
 
 
 class Column(NamedTuple):
@@ -126,12 +127,7 @@ def take_census(cases: Cases, keys: Sequence[Column] = (), measures: Sequence[Ex
     flaws = _flaws(cases)
     flaw = fn.case([(test, at + 1) for at, test in enumerate(flaws.values())], 0)
     keys = [*keys, *filter(None, [cases.segment])]
-    for key in keys:
-        if key.expr.type in (Type.BYTES, Type.OTHER):
-            raise TypeError(
-                f"The column {key.name!r} holds {key.expr.type.value} values, which cannot be "
-                "classes or segments. Use text, numbers, booleans or dates."
-            )
+    _check_keys(cases, keys, cases.rows.where(fn.compare(flaw, "=", 0)))
     aggregates = [fn.count_rows()]
     for measure in measures:
         finite = fn.case([(fn.is_finite(measure), measure)])
@@ -151,8 +147,11 @@ def take_census(cases: Cases, keys: Sequence[Column] = (), measures: Sequence[Ex
     flawed = dict(zip(flaws, np.bincount(kinds, numbers[:, 0], len(flaws) + 1)[1:], strict=True))
     usable = kinds == 0
     warnings = _judge_flaws(cases, flawed, usable.any())
-    found = [_distinct(column.filter(usable)) for column in table.columns[1 : len(keys) + 1]]
-    _check_size(cases, keys, found, truncated=len(table) > MAX_CELLS)
+    columns = [column.filter(usable) for column in table.columns[1 : len(keys) + 1]]
+    _check_size(cases, keys, [len(column.unique()) for column in columns])
+    if len(table) > MAX_CELLS:
+        raise too_many_cells()
+    found = [_distinct(column) for column in columns]
     # A test that no row fails would only slow the later queries.
     rows = cases.rows.where(fn.compare(flaw, "=", 0)) if not usable.all() else cases.rows
     numbers = numbers[usable]
@@ -212,27 +211,36 @@ def _judge_flaws(cases: Cases, flawed: dict[str, float], any_usable: bool) -> li
 
 def _distinct(column: pa.ChunkedArray) -> Key:
     encoded = column.combine_chunks().dictionary_encode(null_encoding="encode")
-    rising = encoded.dictionary.to_pylist()
-    order = sorted(range(len(rising)), key=lambda at: (rising[at] is None, rising[at]))
-    return Key([rising[at] for at in order], np.argsort(order)[encoded.indices.to_numpy()])
+    values = encoded.dictionary.to_pylist()
+    order = sorted(range(len(values)), key=lambda at: (values[at] is None, values[at]))
+    return Key([values[at] for at in order], np.argsort(order)[encoded.indices.to_numpy()])
 
 
-def _check_size(
-    cases: Cases, keys: Sequence[Column], found: Sequence[Key], truncated: bool
-) -> None:
-    for at, (column, key) in enumerate(zip(keys, found, strict=True)):
+def _check_keys(cases: Cases, keys: Sequence[Column], usable: Rows) -> None:
+    for key in keys:
+        if key.expr.type in (Type.BYTES, Type.OTHER):
+            raise TypeError(
+                f"The column {key.name!r} holds {key.expr.type.value} values, which cannot be "
+                "classes or segments. Use text, numbers, booleans or dates."
+            )
+    # An id or an amount shows in the first rows, long before all of its values are grouped.
+    if keys and usable.comes_in_order:
+        counts = [fn.aggregate("count_distinct", key.expr) for key in keys]
+        _check_size(cases, keys, cases.engine.aggregate(usable.limit(_FIRST_ROWS), counts))
+
+
+def _check_size(cases: Cases, keys: Sequence[Column], sizes: Sequence[int]) -> None:
+    for at, (column, size) in enumerate(zip(keys, sizes, strict=True)):
         if cases.segment and at == len(keys) - 1:
             limit, what, way_out = MAX_SEGMENTS, "segments", "Group its values first."
         else:
             limit, what = MAX_CLASSES, "classes"
             way_out = "For a numeric target, pass prediction= and task='regression'."
-        if len(key.values) > limit:
+        if size > limit:
             raise ValueError(
                 f"The column {column.name!r} has more than {limit:,} distinct values, "
                 f"which is the limit for {what}. {way_out}"
             )
-    if truncated:
-        raise too_many_cells()
 
 
 def too_many_cells() -> ValueError:

@@ -1,6 +1,7 @@
 """The charts of a ranking."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from oml.learn.ranking import Floats
 _ENDS = np.array([0.0, 1.0])
 
 
-def gains(ranked: Mapping[str, Scores]) -> Chart:
+def gains(ranked: Mapping[Any, Scores]) -> Chart:
     curves = {name: scores.gains()[["share", "gain"]] for name, scores in ranked.items()}
     return Chart(
         "Cumulative gains",
@@ -23,7 +24,7 @@ def gains(ranked: Mapping[str, Scores]) -> Chart:
     )
 
 
-def roc(ranked: Mapping[str, Scores], *marks: Series) -> Chart:
+def roc(ranked: Mapping[Any, Scores], *marks: Series) -> Chart:
     curves = {name: scores.roc()[["fpr", "tpr"]] for name, scores in ranked.items()}
     return Chart(
         "ROC curve",
@@ -34,7 +35,7 @@ def roc(ranked: Mapping[str, Scores], *marks: Series) -> Chart:
     )
 
 
-def precision_recall(ranked: Mapping[str, Scores]) -> Chart:
+def precision_recall(ranked: Mapping[Any, Scores]) -> Chart:
     curves = {}
     for name, scores in ranked.items():
         _, recall, precision = scores.precision_recall().to_numpy().T
@@ -44,7 +45,7 @@ def precision_recall(ranked: Mapping[str, Scores]) -> Chart:
     base_rate = np.full(2, next(iter(ranked.values())).base_rate)
     return Chart(
         "Precision and recall",
-        "How pure the flagged rows stay as more of the positives are flagged.",
+        "The share of flagged rows that are positive, as more and more are flagged.",
         Axis.shares("Positives flagged (recall)"),
         Axis.shares("Precision"),
         [Series("guide", "Random", _ENDS, base_rate, GREY), *_lines(curves)],
@@ -97,7 +98,7 @@ def distribution(scores: Scores, names: list[str], threshold: float | None) -> C
     edges = np.append(table.low, table.high.iloc[-1])
     classes = zip(names, (table.negatives, table.positives), (GREY, BLUE), strict=True)
     series = [
-        Series("area", name, edges, counts.to_numpy() / counts.sum(), colour)
+        Series("area", f"Actual {name}", edges, counts.to_numpy() / counts.sum(), colour)
         for name, counts, colour in classes
         if counts.sum()
     ]
@@ -114,9 +115,9 @@ def distribution(scores: Scores, names: list[str], threshold: float | None) -> C
     )
 
 
-def _lines(curves: Mapping[str, Floats]) -> list[Series]:
+def _lines(curves: Mapping[Any, Floats]) -> list[Series]:
     lines = []
     for (name, curve), colour in zip(curves.items(), COLOURS, strict=False):
         x, y = np.asarray(curve).T
-        lines.append(Series("line", name, x, y, colour))
+        lines.append(Series("line", formats.text(name, 32), x, y, colour))
     return lines

@@ -58,7 +58,7 @@ def compare(
     columns = [score for entrant in entrants.values() for score in entrant.scores]
     cases = cases_of(frame, target, None, columns, weight, None, case_id)
     counted = Counted(cases, extents=False)
-    context = context_of(cases, f"{len(entrants)} compared")
+    context = context_of(cases, f"{len(entrants)} models compared")
     if len(counted.labels) < 2:
         raise ValueError(
             f"{context.target!r} holds the class {listed(counted.labels)} only. "
@@ -74,9 +74,8 @@ def compare(
         own = Counted(replace(counted.cases, scores=own_scores), entrant.classes)
         question = Question(label, scored=entrant.classes)
         own_label, _ = own.choose_positive(question)
-        about = replace(
-            context, source=str(name), doubts=entrant.doubts, importance=entrant.importance
-        )
+        doubts = [*entrant.doubts, *context.doubts]
+        about = replace(context, source=str(name), doubts=doubts, importance=entrant.importance)
         [reports[name]] = own.two_class_reports(own_label, question, [about])
         scores[name] = own.score_of(own_label)
 

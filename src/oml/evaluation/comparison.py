@@ -8,9 +8,10 @@ import pandas as pd
 from oml.evaluation import charts, formats, glossary, intervals
 from oml.evaluation.binary import BinaryReport
 from oml.evaluation.report import Context, Presentable
-from oml.evaluation.sheet import COLOURS, Bars, Sheet, Table, Tone
+from oml.evaluation.sheet import COLOURS, Bars, Sheet, Table, Tone, first_of
 
 _LEVEL = 0.05
+_SHOWN_BARS = 2 * len(COLOURS)
 _OTHER_METRICS = ("lift_top_10", "average_precision", "ks", "log_loss", "brier")
 
 
@@ -53,14 +54,14 @@ class Comparison(Presentable):
         )
 
     def _judge(self) -> tuple[Tone, list[str]]:
-        best, top, others = formats.text(self.best), self.table.iloc[0], self.table.iloc[1:]
+        best, top, others = _quoted(self.best), self.table.iloc[0], self.table.iloc[1:]
         figure = f"Its AUC is {formats.decimal(top.auc)}"
         if not top.auc_low > 0.5:
             return "poor", ["These rows do not show that any of the scores beats a random order."]
         if others.empty:
             return "fair", [f"{best} has nothing to be compared with.", f"{figure}."]
         figure += f", against {formats.decimal(others.auc.iloc[0])} for the next best."
-        close = [formats.text(name) for name in others.index[~(others.p_value < _LEVEL)]]
+        close = [_quoted(name) for name in others.index[~(others.p_value < _LEVEL)]]
         if not close:
             return "good", [f"{best} ranks best, by more than chance explains.", figure]
         rivals = ", ".join(close[:5]) + (f" and {len(close) - 5} more" if len(close) > 5 else "")
@@ -72,10 +73,7 @@ class Comparison(Presentable):
     def _sheet(self) -> Sheet:
         table, first = self.table, self.reports[self.best]
         names = [formats.text(name, 32) for name in self.reports]
-        drawn = {
-            name: report._scores
-            for name, report in list(zip(names, self.reports.values(), strict=True))[: len(COLOURS)]
-        }
+        drawn = {name: self.reports[name]._scores for name in list(self.reports)[: len(COLOURS)]}
         bounds = list(zip(table.auc_low, table.auc_high, strict=True))
         rows = [
             [
@@ -87,6 +85,8 @@ class Comparison(Presentable):
                 zip(names, bounds, table.itertuples(), strict=True)
             )
         ]
+        aucs = table.auc.tolist()[:_SHOWN_BARS]
+        caption = "With 95% intervals." + first_of(len(aucs), len(names), "models", "the table")
         tone, verdict = self._context.temper(*self._judge())
         return Sheet(
             title=f"Comparison for {formats.text(self._context.target)}",
@@ -107,10 +107,14 @@ class Comparison(Presentable):
                 charts.roc(drawn),
                 charts.gains(drawn),
                 charts.precision_recall(drawn),
-                Bars("AUC", "With 95% intervals.", names, table.auc.tolist(), bounds=bounds),
+                Bars("AUC", caption, names[:_SHOWN_BARS], aucs, bounds=bounds[:_SHOWN_BARS]),
             ],
             notes=[glossary.PROPENSITY],
         )
+
+
+def _quoted(name: Any) -> str:
+    return f'"{formats.text(name)}"'
 
 
 def _p_text(p_value: float) -> str:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -153,8 +154,10 @@ class MulticlassReport(Report):
         ]
         ranked = [at for at in largest if self._scores and not math.isnan(table.auc.iloc[at])]
         if ranked:
-            curves = {names[at]: self._scores[at] for at in sorted(ranked[: len(COLOURS)])}
-            sheet.panels.append(charts.roc(curves))
+            curves = {tally.labels[at]: self._scores[at] for at in sorted(ranked[: len(COLOURS)])}
+            caption = "Each class against the rest. The nearer the top left corner, the better."
+            caption += first_of(len(curves), total, "classes", "report.per_class")
+            sheet.panels.append(replace(charts.roc(curves), caption=caption))
         columns = {
             "rows": ("Rows", formats.count),
             "predicted": ("Predicted", formats.count),

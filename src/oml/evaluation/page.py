@@ -72,5 +72,4 @@ def _template() -> "Template":
         lstrip_blocks=True,
     )
     environment.globals.update(Canvas=Canvas, formats=formats, zip=zip)
-    environment.filters["caption"] = lambda text: text.replace("`", "")
     return environment.get_template("page.html")

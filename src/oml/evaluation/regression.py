@@ -31,7 +31,7 @@ class Moments:
 
     def error(self, variance: float) -> float:
         """The standard error of the mean of a quantity with this variance."""
-        return math.sqrt(ratio(max(variance, 0.0), self.size - 1))
+        return math.sqrt(max(variance, 0.0) / (self.size - 1)) if self.size >= 2 else math.nan
 
     def figures(self) -> Figures:
         figures = Figures()

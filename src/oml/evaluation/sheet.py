@@ -160,4 +160,4 @@ class Sheet:
 
 def first_of(shown: int, total: int, what: str, attribute: str) -> str:
     """A caption's last sentence, where a long list was cut."""
-    return "" if shown >= total else f" Shown: {shown} of {total:,} {what}; `{attribute}` has all."
+    return "" if shown >= total else f" Shown: {shown} of {total:,} {what}; {attribute} has all."

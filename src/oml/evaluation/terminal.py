@@ -9,7 +9,7 @@ from oml.evaluation.sheet import Matrix, Sheet, Table
 
 _WIDTH = 96
 # Spelled in ASCII, so that our own words print on any console.
-_PLAIN = str.maketrans({"×": "x", "²": "2", "·": "|", "…": "...", "`": ""})
+_PLAIN = str.maketrans({"×": "x", "²": "2", "·": "|", "…": "..."})
 
 
 def render(sheet: Sheet) -> str:
