@@ -1,0 +1,1 @@
+"""The Spark engine. It uses only what Spark Connect offers too."""

@@ -1,0 +1,167 @@
+"""Runs plans on Spark."""
+
+import os
+import warnings
+from collections.abc import Callable, Collection, Generator, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any, cast
+from weakref import WeakKeyDictionary
+
+import numpy as np
+import pyarrow as pa
+from pyspark.sql import DataFrame, SparkSession
+
+from oml.engines.base import Blocks, DatabaseError, Engine, Relation, RelationKind
+from oml.engines.limits import memory_limit, thread_limit
+from oml.engines.spark.catalog import Catalog
+from oml.engines.spark.executors import Executors, count_slots
+from oml.engines.spark.objects import FolderObjects
+from oml.engines.spark.positions import stored_in_order
+from oml.engines.spark.schema import POSITION, for_spark, positioned, stored_names, types_of
+from oml.engines.spark.session import Session
+from oml.engines.spark.temporary import Temporary
+from oml.engines.spark.unsorted import Unsorted
+from oml.sql import functions as fn
+from oml.sql.dialects import Spark
+from oml.sql.expressions import Constant, Field
+from oml.sql.plan import Query, Rows
+
+# Answers from the executors grow with this, and must pass through the driver's JVM.
+_MEMORY_BUDGET = 2**29
+# Smaller pushed data stays inside the plan, where most queries on it need no Spark job.
+_INLINE_CELLS = 100_000
+
+
+class SparkEngine(Engine):
+    dialect = Spark()
+    embedded = False
+    distributed = True
+
+    def __init__(
+        self, dsn: str | None, spark: Any = None, store: str | os.PathLike[str] | None = None
+    ) -> None:
+        super().__init__()
+        self.objects = FolderObjects(store)
+        self.memory_budget = min(memory_limit() or _MEMORY_BUDGET, _MEMORY_BUDGET)
+        self.n_threads = thread_limit() or os.cpu_count() or 1
+        self._holds_null: WeakKeyDictionary[Field, bool] = WeakKeyDictionary()
+        self._temporary = Temporary()
+        self._catalog = Catalog(self._temporary)
+        self._executors = Executors(self._temporary)
+        self._session = Session(dsn, spark)
+        with self._spark() as session:
+            self.user = (session.sql("SELECT current_user()").collect()[0][0] or "oml").upper()
+
+    def fetch(self, query: Query) -> pa.Table:
+        with self._spark() as spark:
+            return self._plan(spark, query).fetch()
+
+    def stream(self, query: Query, batch_rows: int) -> Generator[pa.RecordBatch, None, None]:
+        with self._spark() as spark:
+            yield from self._executors.stream(self._plan(spark, query).sorted(), batch_rows)
+
+    @contextmanager
+    def blocks(
+        self, query: Query, pack: Callable[[pa.RecordBatch], bytes], batch_rows: int
+    ) -> Iterator[Blocks]:
+        with self._spark() as spark:
+            frame = self._plan(spark, query._replace(ordered=False)).frame
+            with self._executors.blocks(frame, pack, batch_rows) as blocks:
+                yield blocks
+
+    def fields_with_nulls(self, fields: Sequence[Field]) -> Collection[Field]:
+        unknown = {field for field in fields if field not in self._holds_null}
+        while unknown:
+            scan = next(iter(unknown)).scan
+            asked = [field for field in unknown if field.scan is scan]
+            gaps = self.aggregate(Rows(scan, ()), [fn.count_where(fn.is_null(f)) for f in asked])
+            self._holds_null.update(zip(asked, map(bool, gaps), strict=True))
+            unknown.difference_update(asked)
+        return {field for field in fields if self._holds_null[field]}
+
+    def push(self, table: pa.Table) -> Relation:
+        columns = [*map(for_spark, table.column_names, table.columns), np.arange(len(table)) + 1]
+        numbered = pa.table(columns, names=[*stored_names(table.num_columns), POSITION])
+        with self._spark() as spark:
+            frame = spark.createDataFrame(numbered)
+            if len(numbered) * numbered.num_columns > _INLINE_CELLS:
+                frame = frame.coalesce(count_slots(spark)).localCheckpoint()
+            relation = self._managed(frame, table.column_names)
+        for field, values in zip(relation.columns, table.columns, strict=True):
+            self._holds_null[cast(Field, field)] = values.null_count > 0
+        return relation
+
+    def materialize(self, query: Query, names: Sequence[str]) -> Relation:
+        with self._spark() as spark:
+            return self._managed(stored_in_order(self._plan(spark, query).sorted()), names)
+
+    def read(self, path: str, options: dict[str, Any]) -> Relation:
+        from oml.engines.spark.files import read_file
+
+        with self._spark() as spark:
+            found = read_file(spark, path, options)
+            return self.push(found) if isinstance(found, pa.Table) else self._managed(*found)
+
+    def relation_names(self, kind: RelationKind, schema: str | None) -> list[str]:
+        with self._spark() as spark:
+            return self._catalog.names(spark, kind, schema)
+
+    def relation(self, name: str, schema: str | None) -> Relation | None:
+        with self._spark() as spark:
+            table = self._catalog.find(spark, name, schema)
+            return None if table is None else self._catalog.relation(spark, table)
+
+    def write(
+        self, query: Query, names: Sequence[str], table: str, schema: str | None, append: bool
+    ) -> None:
+        with self._spark() as spark:
+            # Rows that were never sorted are written as they are read, with no shuffle.
+            plan = self._plan(spark, query._replace(ordered=bool(query.rows.order)))
+            view = self._temporary.add_view(plan.sorted().toDF(*names))
+            select = f"SELECT * FROM {view.sql}"
+            if append:
+                target = self._catalog.find(spark, table, schema)
+                spark.sql(f"INSERT INTO {target} BY NAME {select}")
+            else:
+                self._catalog.create(spark, table, schema, select)
+                self._warn_if_forgotten(spark, table)
+        self._holds_null.clear()
+
+    def drop(self, kind: RelationKind, name: str, schema: str | None) -> None:
+        with self._spark() as spark:
+            spark.sql(f"DROP {kind.upper()} {self._catalog.find(spark, name, schema)}")
+
+    def close(self) -> None:
+        # A session that was stopped or lost has dropped them already.
+        with suppress(DatabaseError), self._session.use() as spark:
+            self._temporary.drop_all(spark)
+        self._session.close()
+
+    def _warn_if_forgotten(self, spark: SparkSession, table: str) -> None:
+        runs_here = self._session.is_ours and isinstance(spark, SparkSession)
+        if runs_here and spark.conf.get("spark.sql.catalogImplementation") == "in-memory":
+            warnings.warn(
+                f"Spark's catalog is in memory, so it forgets the table {table!r} on "
+                "disconnecting. Set spark.sql.catalogImplementation to hive in "
+                "spark-defaults.conf, or pass a session of your own as spark=.",
+                stacklevel=5,
+            )
+
+    def _managed(self, frame: DataFrame, names: Sequence[str]) -> Relation:
+        return positioned(self._temporary.add_view(frame), types_of(frame.schema), names)
+
+    def _plan(self, spark: SparkSession, query: Query) -> Unsorted:
+        ordering = query.rows.ordering if query.ordered else ()
+        order = {f"s{i}": k for i, k in enumerate(ordering) if not isinstance(k.expr, Constant)}
+        names = [f"o{i}" for i in range(len(query.columns))]
+        columns = (*query.columns, *(key.expr for key in order.values()))
+        statement = self._compile(query.rows.select(columns, ordered=False), [*names, *order])
+        self._catalog.refresh(spark, statement.scans)
+        self._executors.register(spark, statement.scores)
+        return Unsorted(spark.sql(statement.sql), names, order, bool(statement.scores))
+
+    @contextmanager
+    def _spark(self) -> Iterator[SparkSession]:
+        with self._session.use() as spark:
+            self._temporary.drop_unused(spark)
+            yield spark
