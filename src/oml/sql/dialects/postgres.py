@@ -1,5 +1,5 @@
 import json
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import ClassVar
 
 from oml.sql.dialects import postgres_floats as floats
@@ -13,7 +13,10 @@ from oml.sql.types import Type
 MAX_NAME_BYTES = 63
 
 _COMPARING = {"<", "<=", ">", ">=", "greatest", "least"}
-_WALKS = {"sums_by_class": trees.sums_by_class, "sums_by_input": trees.sums_by_input}
+_WALKS: dict[str, Callable[..., str]] = {
+    "sums_by_class": trees.sums_by_class,
+    "sums_by_input": trees.sums_by_input,
+}
 # A literal of each type, to stand in for NULL in a join. Any other type takes '0'.
 _STAND_INS = dict.fromkeys((Type.DATE, Type.TIMESTAMP, Type.ZONED_TIMESTAMP), "'epoch'")
 # The planner guesses that a limit which it cannot see keeps a tenth of the rows.
@@ -61,6 +64,7 @@ class Postgres(Dialect):
             "regexp_replace(CAST(trim_scale(round(CAST(CAST({0} AS TEXT) AS NUMERIC), 3)) "
             r"AS TEXT), '^(-?)0[.]', E'\\1.')"
         ),
+        "trimmed_lower_case": 'lower(trim({0}) COLLATE "C")',
         "xor": "({0} # {1})",
     }
 

@@ -1,0 +1,1 @@
+"""The PostgreSQL engine. It needs no extension, and no right beyond reading."""

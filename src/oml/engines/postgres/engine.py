@@ -1,0 +1,177 @@
+"""Runs plans on PostgreSQL."""
+
+import uuid
+import weakref
+from collections.abc import Callable, Collection, Generator, Sequence
+from contextlib import closing
+from typing import Any
+
+import pyarrow as pa
+
+from oml.engines.base import Engine, Relation, RelationKind
+from oml.engines.duck.engine import DuckDBEngine
+from oml.engines.postgres import namespaces, uploading
+from oml.engines.postgres.decoding import decode, schema_of
+from oml.engines.postgres.download import receive
+from oml.engines.postgres.objects import PostgresObjects
+from oml.engines.postgres.schema import Column, columns_of, describe, in_stored_order
+from oml.engines.postgres.session import Cursor, Session
+from oml.engines.postgres.uploading import stored_names
+from oml.sql import functions as fn
+from oml.sql.dialects import Postgres
+from oml.sql.expressions import Field
+from oml.sql.plan import Query, Rows, Scan
+from oml.sql.types import Type
+
+# A chunk of this many values is decoded within the processor's cache.
+_FETCH_VALUES = 2**17
+_ROLE = """
+    SELECT current_user::text, has_database_privilege(current_database(), 'TEMPORARY')
+        AND NOT current_setting('transaction_read_only')::boolean
+"""
+
+
+class PostgresEngine(Engine):
+    dialect = Postgres()
+    embedded = False
+    runs_kernels = False
+
+    def __init__(self, dsn: str) -> None:
+        super().__init__()
+        # DuckDB knows this machine's limits, also in a container.
+        with closing(DuckDBEngine(None)) as local:
+            self.memory_budget, self.n_threads = local.memory_budget, local.n_threads
+        self._session = Session(dsn)
+        with self._session.cursor() as cursor:
+            [(self.user, self._makes_tables)] = cursor.execute(_ROLE).fetchall()
+        self.objects = PostgresObjects(self._session, self.user)
+        self._holds_null: weakref.WeakKeyDictionary[Field, bool] = weakref.WeakKeyDictionary()
+
+    def fetch(self, query: Query) -> pa.Table:
+        sql, types = self._typed(query)
+        with (
+            self._session.cursor() as cursor,
+            closing(receive(cursor, sql, max(1024, _FETCH_VALUES // len(types)))) as chunks,
+        ):
+            return pa.Table.from_batches([decode(c, types) for c in chunks], schema_of(types))
+
+    def stream(self, query: Query, batch_rows: int) -> Generator[pa.RecordBatch, None, None]:
+        sql, types = self._typed(query)
+        with closing(self._session.stream(sql, batch_rows)) as chunks:
+            for chunk in chunks:
+                yield decode(chunk, types)
+
+    def _typed(self, query: Query) -> tuple[str, list[Type]]:
+        """A statement whose columns have exactly these types, since COPY does not name them."""
+        query = query._replace(columns=query.columns or (fn.constant(True),))
+        names, types = stored_names(len(query.columns)), [column.type for column in query.columns]
+        items = ", ".join(
+            f"{self.dialect.cast(n, t)} AS {n}" for n, t in zip(names, types, strict=True)
+        )
+        return f"SELECT {items} FROM ({self._compile(query, names).sql}) AS result", types
+
+    def fields_with_nulls(self, fields: Sequence[Field]) -> Collection[Field]:
+        by_scan: dict[Scan, list[Field]] = {}
+        for field in fields:
+            if field not in self._holds_null:
+                by_scan.setdefault(field.scan, []).append(field)
+        for scan, asked in by_scan.items():
+            gaps = self.aggregate(Rows(scan, ()), [fn.count_where(fn.is_null(f)) for f in asked])
+            self._holds_null.update(zip(asked, map(bool, gaps), strict=True))
+        return {field for field in fields if self._holds_null[field]}
+
+    def push(self, table: pa.Table) -> Relation:
+        return self._uploaded(lambda local: local.push(table))
+
+    def read(self, path: str, options: dict[str, Any]) -> Relation:
+        return self._uploaded(lambda local: local.read(path, options))
+
+    def _uploaded(self, open_data: Callable[[Engine], Relation]) -> Relation:
+        """Data goes through a private DuckDB, so it gets the types that it would have there."""
+        with closing(DuckDBEngine(None)) as local:
+            source = open_data(local)
+            types = [column.type for column in source.columns]
+            with closing(uploading.as_text(local, source)) as batches:
+                if self._makes_tables:
+                    scan = self._managed(lambda c, table: uploading.load(c, table, types, batches))
+                else:
+                    scan = Scan(uploading.inline(types, batches), keeps_order=True)
+        return _relation(scan, source.names, types)
+
+    def materialize(self, query: Query, names: Sequence[str]) -> Relation:
+        if not self._makes_tables:
+            return Relation(query.rows, tuple(names), query.columns)
+        sql, types = self._typed(query)
+        scan = self._managed(
+            lambda cursor, table: cursor.execute(f"CREATE TEMPORARY TABLE {table} AS {sql}")
+        )
+        return _relation(scan, names, types)
+
+    def _managed(self, load: Callable[[Cursor, str], object]) -> Scan:
+        """`load` creates the temporary table that it is given."""
+        scan = Scan(f"pg_temp.oml_{uuid.uuid4().hex}", keeps_order=True)
+        with self._session.transaction() as cursor:
+            load(cursor, scan.sql)
+        weakref.finalize(scan, self._session.unused_tables.put, scan.sql)
+        return scan
+
+    def relation_names(self, kind: RelationKind, schema: str | None) -> list[str]:
+        with self._session.cursor() as cursor:
+            return sorted(s.name for s in namespaces.listing(cursor, schema) if s.kind == kind)
+
+    def relation(self, name: str, schema: str | None) -> Relation | None:
+        with self._session.cursor() as cursor:
+            if (stored := namespaces.find(cursor, name, schema)) is None:
+                return None
+            relation, holds_null = describe(cursor, stored)
+        self._holds_null.update(holds_null)
+        return relation
+
+    def write(
+        self, query: Query, names: Sequence[str], table: str, schema: str | None, append: bool
+    ) -> None:
+        columns = ", ".join(map(self.dialect.quote, names))
+        quoted = self.dialect.quote(table)
+        sql, _ = self._typed(query)
+        with self._session.transaction() as cursor:
+            if not append:
+                namespaces.lock(cursor, f"table {table.lower()}")
+            stored = namespaces.find(cursor, table, schema)
+            if append and stored is not None:
+                by_name = {column.name: column for column in columns_of(cursor, stored)}
+                values = map(_assignable, stored_names(len(names)), (by_name[n] for n in names))
+                select = f"SELECT {', '.join(values)} FROM ({sql}) AS new"
+                cursor.execute(f"INSERT INTO {stored.sql} ({columns}) {select}")
+            elif stored is None:
+                place = self.dialect.quote(namespaces.schema_for_writing(cursor, schema))
+                cursor.execute(f"CREATE TABLE {place}.{quoted} ({columns}) AS {sql}")
+            else:
+                raise ValueError(
+                    f"The table {table!r} exists already: another client just made it."
+                )
+        if stored is not None:
+            self._holds_null.clear()
+
+    def drop(self, kind: RelationKind, name: str, schema: str | None) -> None:
+        with self._session.cursor() as cursor:
+            stored = namespaces.find(cursor, name, schema)
+            if stored is None or stored.kind != kind:
+                hint = f" Drop it with {stored.kind}=." if stored else ""
+                raise ValueError(f"There is no {kind} {name!r}.{hint}")
+            cursor.execute(f"DROP {stored.sql_kind} {stored.sql}")
+        self._holds_null.clear()
+
+    def close(self) -> None:
+        self._session.close()
+
+
+def _relation(scan: Scan, names: Sequence[str], types: Sequence[Type]) -> Relation:
+    fields = map(Field, types, [scan] * len(types), stored_names(len(types)))
+    return Relation(in_stored_order(scan), tuple(names), tuple(fields))
+
+
+def _assignable(value: str, column: Column) -> str:
+    """Text is not turned into a uuid or an enum unasked, and a double loses digits as NUMERIC."""
+    if column.type_name == "numeric":
+        value = f"CAST({value} AS TEXT)"
+    return f"CAST({value} AS {column.type_sql})"
