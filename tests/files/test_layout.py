@@ -67,6 +67,19 @@ def test_first_accent_comes_late(read, encoding):
     assert read(text.encode(encoding)).rows[-1] == ("José", 2)
 
 
+@pytest.mark.parametrize(
+    ("word", "legacy"),
+    [
+        *((word, "cp1252") for word in ("São", "£5x", "Öl", "Müller", "d’Or", "Ação")),
+        *((word, "cp932") for word in ("はい", "北海道", "山田太郎")),
+    ],
+)
+def test_one_word_beyond_ascii(read, word, legacy):
+    text = f"id,{word}\n" + "".join(f"{i},{i % 7}\n" for i in range(500))
+    for encoding in ("utf-8", legacy):
+        assert read(text.encode(encoding)).names == ["id", word]
+
+
 def test_named_encoding(read):
     content = "city,n\nŁódź,1\n".encode("cp1250")
     assert read(content, encoding="cp1250").rows == [("Łódź", 1)]

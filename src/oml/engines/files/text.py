@@ -4,6 +4,7 @@ import codecs
 import glob
 import gzip
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -13,9 +14,8 @@ from typing import IO, Any
 
 from oml.engines.files.options import option
 
-# With ASCII in the list, the library accepts plausible UTF-8 without trying the others.
-_ENCODINGS = ["ascii", "utf_8", "utf_16", "cp1252", "cp932"]
-_BLOCK = 1 << 16
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "cp1252", "cp932"]
+_BLOCK = 1 << 18
 _GZIP = b"\x1f\x8b"
 
 NOT_TEXT = (
@@ -32,16 +32,13 @@ class TextFile:
     @classmethod
     def at(cls, path: str, encoding: str | None) -> "TextFile":
         if encoding is None:
-            from charset_normalizer import from_bytes
+            import chardet
 
-            match = from_bytes(
-                _sample(path), cp_isolation=_ENCODINGS, threshold=1.0, preemptive_behaviour=False
-            ).best()
-            if match is None:
+            encoding = chardet.detect(_sample(path), include_encodings=_ENCODINGS)["encoding"]
+            if encoding is None:
                 raise ValueError(NOT_TEXT)
-            encoding = match.encoding
         name = codecs.lookup(encoding).name
-        return cls(path, "utf-8-sig" if name in ("ascii", "utf-8") else name)
+        return cls(path, "utf-8-sig" if name == "utf-8" else name)
 
     def open(self) -> IO[str]:
         """The text, with every kind of line end as a line feed."""
@@ -69,13 +66,9 @@ def _open(path: str, mode: str, encoding: str | None = None) -> Any:
 
 
 def _sample(path: str) -> bytes:
-    """Whole lines from the first part of the file that is not plain ASCII."""
+    """The first cells that are not plain ASCII. Among all the digits, they would go unnoticed."""
     with _open(path, "rb") as file:
-        while (block := file.read(_BLOCK)).isascii() and block:
+        while (block := file.read(_BLOCK) + file.readline(_BLOCK)) and block.isascii():
             pass
-        file.seek(max(0, file.tell() - len(block) - 2))
-        block = file.read(2 * _BLOCK)
-        if not file.read(1):
-            return block
-    end = max(block.rfind(byte) for byte in b"\r\n,")
-    return block[: end + end % 2]  # An even length keeps the last UTF-16 character whole.
+    cells = dict.fromkeys(re.split(rb"[\r\n\t,;]", block))
+    return b"".join(cell + b"\n" for cell in cells if not cell.isascii())
