@@ -3,13 +3,21 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import chain, islice
 from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
 
+_BATCH_BYTES = 2**22
+
 _In = TypeVar("_In")
 _Out = TypeVar("_Out")
+
+
+def rows_per_batch(n_columns: int) -> int:
+    """So many doubles stay in the processor's cache between their copy and their use."""
+    return max(256, _BATCH_BYTES // (8 * n_columns))
 
 
 def as_matrix(batch: pa.RecordBatch) -> np.ndarray:
@@ -21,9 +29,14 @@ def threaded_map(
     function: Callable[[_In], _Out], items: Iterable[_In], n_threads: int
 ) -> Iterator[_Out]:
     """`map` on threads. Unlike an executor's own, it reads only a few items ahead."""
+    items = iter(items)
+    first = list(islice(items, 2))
+    if len(first) < 2 or n_threads == 1:
+        yield from map(function, chain(first, items))
+        return
     pending: deque[Future[_Out]] = deque()
     with ThreadPoolExecutor(n_threads) as pool:
-        for item in items:
+        for item in chain(first, items):
             pending.append(pool.submit(function, item))
             if len(pending) > n_threads:
                 yield pending.popleft().result()

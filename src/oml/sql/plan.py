@@ -120,6 +120,12 @@ class Rows(Node):
             return not source.from_end and source.rows.comes_in_order
         return isinstance(source, Scan) and source.keeps_order
 
+    @property
+    def all_conditions(self) -> tuple[Expr, ...]:
+        """These rows' conditions, and those of the stages before them."""
+        before = self.source.rows.all_conditions if isinstance(self.source, Stage) else ()
+        return (*before, *self.conditions)
+
     def where(self, *conditions: Expr) -> Rows:
         return replace(self, conditions=tuple(dict.fromkeys((*self.conditions, *conditions))))
 

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from oml.engines.base import Blocks
-from oml.engines.batches import threaded_map
+from oml.engines.batches import rows_per_batch, threaded_map
 from oml.learn.binning import Bins
 from oml.learn.forest import (
     Forest,
@@ -20,8 +20,6 @@ from oml.learn.forest import (
 from oml.progress import Progress
 from oml.training.preparation import Block, Prepared
 
-# A batch of this size stays in the processor's cache between its copy and its binning.
-_BATCH_BYTES = 2**22
 _KEY_BYTES = 4
 _CHANGED = "The data changed during training: its row count differs. Fit again."
 
@@ -39,14 +37,10 @@ def grow(prepared: Prepared, bins: Bins, settings: ForestSettings, progress: Pro
         return grow_forest(rows, settings, engine.n_threads, progress.advance, budget)
     progress.stage("Reading rows")
     packing = _Packing(bins, n_classes)
-    with engine.blocks(prepared.query, packing.pack, _batch_rows(bins)) as blocks:
+    with engine.blocks(prepared.query, packing.pack, rows_per_batch(bins.n_features)) as blocks:
         progress.stage("Growing trees, level by level", settings.max_depth - 1)
         binned = _BinnedBlocks(blocks, packing)
         return grow_forest_by_levels(binned, bins, n_classes, settings, progress.advance, budget)
-
-
-def _batch_rows(bins: Bins) -> int:
-    return max(256, _BATCH_BYTES // (8 * (bins.n_features + 2)))
 
 
 def _load(prepared: Prepared, bins: Bins, progress: Progress) -> TrainingRows:
@@ -71,7 +65,9 @@ def _load(prepared: Prepared, bins: Bins, progress: Progress) -> TrainingRows:
         return len(item[1])
 
     progress.stage("Reading rows", rows.n_rows)
-    with closing(examples.engine.stream(prepared.query, _batch_rows(bins))) as batches:
+    with closing(
+        examples.engine.stream(prepared.query, rows_per_batch(bins.n_features))
+    ) as batches:
         for n_rows in threaded_map(put, placed(batches), examples.engine.n_threads):
             progress.advance(n_rows)
     return rows

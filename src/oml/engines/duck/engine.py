@@ -4,14 +4,16 @@ import glob
 import uuid
 import weakref
 from collections.abc import Callable, Collection, Generator, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from queue import SimpleQueue
-from typing import Any
+from typing import Any, get_args
 
 import pyarrow as pa
 
 from oml.engines.base import DatabaseError, Engine, Relation, RelationKind
+from oml.engines.batches import rows_per_batch, threaded_map
+from oml.engines.client_scores import ClientScores
 from oml.engines.duck.database import LASTING, Access, Cursor, Database
 from oml.engines.duck.kernels import Kernels
 from oml.engines.duck.objects import DuckDBObjects
@@ -20,9 +22,6 @@ from oml.sql import functions as fn
 from oml.sql.dialects import DuckDB
 from oml.sql.expressions import Field
 from oml.sql.plan import Query, Rows, Scan
-
-_IN_SCHEMA = f"table_catalog = '{LASTING}' AND lower(table_schema) = lower(?)"
-_TABLE_TYPES = {"table": "BASE TABLE", "view": "VIEW"}
 
 
 class DuckDBEngine(Engine):
@@ -44,6 +43,11 @@ class DuckDBEngine(Engine):
             self.relation_names("table", None)  # a bad file fails now, not at first use
 
     def fetch(self, query: Query) -> pa.Table:
+        if (scores := ClientScores.of(query)) is not None:
+            batch_rows = rows_per_batch(len(scores.source.columns))
+            with closing(self.stream(scores.source, batch_rows)) as unscored:
+                if batches := list(threaded_map(scores.complete, unscored, self.n_threads)):
+                    return pa.Table.from_batches(batches)
         with self._prepared(query) as (cursor, sql):
             return cursor.sql(sql).to_arrow_table()
 
@@ -112,22 +116,23 @@ class DuckDBEngine(Engine):
         return relation._replace(names=(*names[0], *relation.names[len(names[0]) :]))
 
     def relation_names(self, kind: RelationKind, schema: str | None) -> list[str]:
-        return [name for name, type_ in self._list(schema) if type_ == _TABLE_TYPES[kind]]
-
-    def relation(self, name: str, schema: str | None) -> Relation | None:
-        for stored_name, type_ in self._list(schema):
-            if stored_name.encode().lower() == name.encode().lower():  # ASCII case, as DuckDB
-                scan = Scan(self._lasting(stored_name, schema), keeps_order=type_ != "VIEW")
-                with self._cursor("read") as cursor:
-                    return describe(cursor, scan)
-        return None
-
-    def _list(self, schema: str | None) -> list[tuple[str, str]]:
         if not self._database.exists:
             return []
-        sql = f"SELECT table_name, table_type FROM information_schema.tables WHERE {_IN_SCHEMA}"
+        sql = (
+            f"SELECT {kind}_name FROM duckdb_{kind}s() WHERE database_name = '{LASTING}' "
+            f"AND lower(schema_name) = lower({self.dialect.text(schema or 'main')})"
+        )
         with self._cursor("read") as cursor:
-            return sorted(cursor.execute(sql, [schema or "main"]).fetchall())
+            return sorted(name for (name,) in cursor.execute(sql).fetchall())
+
+    def relation(self, name: str, schema: str | None) -> Relation | None:
+        for kind in get_args(RelationKind):
+            for stored_name in self.relation_names(kind, schema):
+                if stored_name.encode().lower() == name.encode().lower():  # ASCII case, as DuckDB
+                    scan = Scan(self._lasting(stored_name, schema), keeps_order=kind == "table")
+                    with self._cursor("read") as cursor:
+                        return describe(cursor, scan)
+        return None
 
     def write(
         self, query: Query, names: Sequence[str], table: str, schema: str | None, append: bool
