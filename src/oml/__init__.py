@@ -22,7 +22,7 @@ _PUBLIC = {
     "oml.evaluation.campaign": ("campaign",),
 }
 _MODULE_OF = {name: module for module, names in _PUBLIC.items() for name in names}
-_SUBMODULES = ("algo", "core", "metrics", "notebook")
+_SUBMODULES = ("algo", "core", "datasets", "metrics", "notebook")
 _NOT_BUILT = {
     *("ai", "ar", "dt", "em", "esa", "esm", "glm", "km", "nb", "nmf", "nn", "onnx", "svd", "svm"),
     *("xgb", "automl", "mlx", "ds", "script", "grant", "revoke", "cursor", "dir", "check_embed"),
