@@ -19,7 +19,7 @@ from oml.engines.spark.objects import FolderObjects
 from oml.engines.spark.positions import stored_in_order
 from oml.engines.spark.schema import POSITION, for_spark, positioned, stored_names, types_of
 from oml.engines.spark.session import Session
-from oml.engines.spark.temporary import Temporary
+from oml.engines.spark.temporary import Temporary, kept
 from oml.engines.spark.unsorted import Unsorted
 from oml.sql import functions as fn
 from oml.sql.dialects import Spark
@@ -85,7 +85,7 @@ class SparkEngine(Engine):
         with self._spark() as spark:
             frame = spark.createDataFrame(numbered)
             if len(numbered) * numbered.num_columns > _INLINE_CELLS:
-                frame = frame.coalesce(count_slots(spark)).localCheckpoint()
+                frame = kept(frame.coalesce(count_slots(spark)))
             relation = self._managed(frame, table.column_names)
         for field, values in zip(relation.columns, table.columns, strict=True):
             self._holds_null[cast(Field, field)] = values.null_count > 0

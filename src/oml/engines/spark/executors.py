@@ -1,6 +1,5 @@
 """Runs this package's code on the executors: scorers, streams and the blocks of training."""
 
-import pickle
 import threading
 import weakref
 from collections.abc import Callable, Iterable, Iterator
@@ -10,7 +9,7 @@ from importlib import metadata
 
 import numpy as np
 import pyarrow as pa
-from pyspark import StorageLevel
+from pyspark import StorageLevel, cloudpickle
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.functions import ArrowUDFType, arrow_udf
 from pyspark.sql.types import DoubleType, StructField, StructType
@@ -117,7 +116,7 @@ def count_slots(spark: SparkSession) -> int:
 
 def _as_udf(scorer: Scorer) -> Callable[..., object]:
     # The session keeps the function, and must not keep the scorer alive through it.
-    pickled = pickle.dumps(scorer)
+    pickled = cloudpickle.dumps(scorer)
 
     def score(*columns: pa.Array) -> pa.Array:
         return tasks.score(pickled, columns)

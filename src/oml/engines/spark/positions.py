@@ -6,6 +6,7 @@ import pyarrow as pa
 from pyspark.sql import DataFrame
 
 from oml.engines.spark.schema import POSITION, stored_names
+from oml.engines.spark.temporary import kept
 
 # Spark's increasing ids hold the partition above this many bits, and the place in it below them.
 _PLACE_BITS = 33
@@ -14,8 +15,7 @@ _PLACE_BITS = 33
 def stored_in_order(frame: DataFrame) -> DataFrame:
     """Compute the rows now, keep them on the executors, and number them as they come."""
     names = stored_names(len(frame.columns))
-    ids = frame.toDF(*names).selectExpr("*", "monotonically_increasing_id() AS id")
-    stored = ids.localCheckpoint()
+    stored = kept(frame.toDF(*names).selectExpr("*", "monotonically_increasing_id() AS id"))
     partitions = stored.selectExpr(f"shiftright(id, {_PLACE_BITS}) AS partition")
     sizes = {row[0]: row[1] for row in partitions.groupBy("partition").count().collect()}
     starts = accumulate((sizes.get(i, 0) for i in range(max(sizes, default=0))), initial=1)

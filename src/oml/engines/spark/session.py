@@ -18,6 +18,8 @@ from oml.engines.base import DatabaseError
 
 _SETTINGS = {
     "spark.sql.ansi.enabled": "true",
+    # Up to this limit, Spark sets aside room for that many rows in each task.
+    "spark.sql.execution.topKSortFallbackThreshold": "1000000",
     "spark.sql.groupByOrdinal": "true",
     "spark.sql.parser.escapedStringLiterals": "false",
     "spark.sql.session.timeZone": "UTC",
@@ -71,6 +73,8 @@ class Session:
                         self._restore_settings()
 
     def _apply_settings(self) -> None:
+        if self._found and self.is_ours:
+            return  # nobody else uses it, so they were left in place
         conf = self._spark.conf
         for key, value in _SETTINGS.items():
             if conf.get(key) != value:

@@ -1,4 +1,4 @@
-"""The temporary views and functions that we add to a session. Each goes with its owner."""
+"""The rows, views and functions that we add to a session. Each goes with its owner."""
 
 import threading
 import uuid
@@ -11,6 +11,17 @@ from pyspark.sql import DataFrame, SparkSession
 from oml.sql.plan import Scan
 
 VIEW_PREFIX = "oml_temp_"
+
+
+def kept(frame: DataFrame) -> DataFrame:
+    """Compute the rows now, and keep them on the executors for as long as a plan needs them."""
+    # The client of Spark Connect gives the result to the thread's active session, whichever it is.
+    active = getattr(frame.sparkSession, "_active_session", threading.local())
+    found, active.session = getattr(active, "session", None), frame.sparkSession
+    try:
+        return frame.localCheckpoint()
+    finally:
+        active.session = found
 
 
 class Temporary:

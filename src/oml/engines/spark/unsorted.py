@@ -5,6 +5,7 @@ from typing import NamedTuple
 import pyarrow as pa
 from pyspark.sql import Column, DataFrame
 
+from oml.engines.spark.temporary import kept
 from oml.sql.expressions import SortKey
 
 
@@ -20,7 +21,7 @@ class Unsorted(NamedTuple):
         if not self.order:
             return self.frame
         # A sort reads its input twice, the first time for a sample.
-        frame = self.frame.localCheckpoint() if self.is_scored else self.frame
+        frame = kept(self.frame) if self.is_scored else self.frame
         keys = [_spark_key(frame[name], key) for name, key in self.order.items()]
         return frame.orderBy(*keys).select(*self.names)
 
