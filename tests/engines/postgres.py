@@ -22,6 +22,9 @@ WITH_PASSWORD = "with_password"
 _ACCESS = f"local all +{WITH_PASSWORD} scram-sha-256\nlocal all all trust\n"
 # Not the order of the bytes, so that a sort which relies on the database's own is caught.
 _LOCALE = ["--encoding=UTF8", "--locale=C", "--locale-provider=icu", "--icu-locale=en"]
+_SETTINGS = "listen_addresses = ''\nfsync = off\ntimezone = 'Asia/Tokyo'\n"
+# Its input ends with this process, so not even `kill -9` leaves a server behind.
+_STOP_AT_END_OF_INPUT = 'read _; "$1" -D "$2/data" -s -w -m immediate stop; rm -rf "$2"'
 
 
 class Server:
@@ -58,35 +61,31 @@ def _binaries():
 
 
 @contextmanager
-def scratch_server(*settings):
-    """`settings` are as `name=value`."""
+def scratch_server():
     binaries = _binaries()
-    with tempfile.TemporaryDirectory(prefix="oml-pg-") as name:
-        folder, identity = Path(name), {}
-        data, log = folder / "data", folder / "log"
-        if os.geteuid() == 0:  # the server refuses to run as root
-            nobody = pwd.getpwnam("nobody")
-            os.chown(folder, nobody.pw_uid, nobody.pw_gid)
-            identity = {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
+    folder = Path(tempfile.mkdtemp(prefix="oml-pg-"))
+    data, log = folder / "data", folder / "log"
+    options = {"cwd": "/", "text": True}
+    if os.geteuid() == 0:  # the server refuses to run as root
+        nobody = pwd.getpwnam("nobody")
+        os.chown(folder, nobody.pw_uid, nobody.pw_gid)
+        options |= {"user": nobody.pw_uid, "group": nobody.pw_gid, "extra_groups": []}
 
-        def run(program, *arguments):
-            command = [binaries / program, "-D", data, *arguments]
-            done = subprocess.run(command, cwd=folder, capture_output=True, text=True, **identity)
-            if done.returncode:
-                logged = log.read_text() if log.exists() else ""
-                raise RuntimeError(f"{program} failed:\n{done.stdout}{done.stderr}{logged}")
+    def run(program, *arguments):
+        command = [binaries / program, "-D", data, *arguments]
+        done = subprocess.run(command, capture_output=True, **options)
+        if done.returncode:
+            logged = log.read_text() if log.exists() else ""
+            raise RuntimeError(f"{program} failed:\n{done.stdout}{done.stderr}{logged}")
 
+    keeper = ["sh", "-c", _STOP_AT_END_OF_INPUT, "sh", binaries / "pg_ctl", folder]
+    with subprocess.Popen(keeper, stdin=subprocess.PIPE, start_new_session=True, **options):
         run("initdb", "-U", ADMIN, "--no-sync", *_LOCALE)
         (data / "pg_hba.conf").write_text(_ACCESS)
-        private = ["listen_addresses=''", f"unix_socket_directories='{folder}'", "fsync=off"]
         with (data / "postgresql.conf").open("a") as file:
-            file.write("\n".join([*private, "timezone='Asia/Tokyo'", *settings, ""]))
-        try:
-            run("pg_ctl", "-w", "-l", log, "start")
-            yield Server(folder)
-        finally:
-            if (data / "postmaster.pid").exists():
-                run("pg_ctl", "-w", "-m", "immediate", "stop")
+            file.write(f"{_SETTINGS}unix_socket_directories = '{folder}'\n")
+        run("pg_ctl", "-w", "-l", log, "start")
+        yield Server(folder)
 
 
 @pytest.fixture(scope="session")

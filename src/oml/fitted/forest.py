@@ -54,7 +54,7 @@ class ForestEstimator:
 
     def contribution_expressions(self, inputs: Sequence[Expr], class_index: Expr) -> list[Expr]:
         sums = sums_by_input(self.tree_table, inputs, class_index)
-        return [fn.divide(share, self._total) for share in sums]
+        return [fn.divide(share, float(self._total)) for share in sums]
 
     @cached_property
     def tree_table(self) -> TreeTable:
@@ -77,7 +77,7 @@ class ForestEstimator:
     def _probabilities(self, sums: Sequence[Expr]) -> list[Expr]:
         """From the sums of the shares of every class but the first."""
         rest = fn.subtract(self._total, fn.add(*sums))
-        return [fn.divide(share, self._total) for share in (rest, *sums)]
+        return [fn.divide(share, float(self._total)) for share in (rest, *sums)]
 
     def _shares(self, root: int, inputs: tuple[Expr, ...]) -> list[Expr]:
         """One tree's share of every class but the first."""

@@ -61,8 +61,8 @@ class _Compiler:
         self._statement = Statement()
         self._steps: list[str] = []
         self._aliases = (f"oml_c{number}" for number in count(1))
-        # The columns that `*` stands for, in each step that has more than the dialect allows.
-        self._too_wide: dict[int, list[str]] = {}
+        # The columns that `*` stands for, in each step that is to be narrowed.
+        self._starred: dict[int, list[str]] = {}
         self._relies_on_scan_order = False
 
     def statement(self, query: plan.Query, names: Sequence[str] | None) -> Statement:
@@ -77,7 +77,7 @@ class _Compiler:
             for column, name in zip(query.columns, names, strict=True)
         ]
         select = scope.select(items, self._order_by(order, scope))
-        self._narrow_wide_steps(select)
+        self._narrow_steps(select)
         self._statement.sql = "WITH " + ",\n".join(self._steps) + f"\n{select}"
         return self._statement
 
@@ -86,15 +86,15 @@ class _Compiler:
         self._relies_on_scan_order |= rows.comes_in_order
         return () if rows.comes_in_order else rows.ordering
 
-    def _narrow_wide_steps(self, select: str) -> None:
-        """Let a step that is too wide pass on only the columns that later ones mention."""
+    def _narrow_steps(self, select: str) -> None:
+        """Let a step pass on only the columns that later ones mention."""
         mentioned: set[str] = set()
         later = select
-        for i in reversed(range(min(self._too_wide, default=len(self._steps)), len(self._steps))):
+        for i in reversed(range(min(self._starred, default=len(self._steps)), len(self._steps))):
             mentioned.update(re.findall(r"oml_c\d+", later))
             later = self._steps[i]
-            if i in self._too_wide:
-                kept = ", ".join(alias for alias in self._too_wide[i] if alias in mentioned)
+            if i in self._starred:
+                kept = ", ".join(alias for alias in self._starred[i] if alias in mentioned)
                 self._steps[i] = later.replace("*", kept or "1", 1)
 
     def _open(self, rows: plan.Rows, exprs: Sequence[Expr]) -> _Scope:
@@ -131,9 +131,10 @@ class _Compiler:
     def _scan(self, scan: plan.Scan, needed: Sequence[Expr]) -> _Scope:
         self._statement.scans.add(scan)
         items: dict[Expr, str] = {}
+        is_known = not _find(ex.WholeRow, needed)
         for leaf in ex.walk(needed):
             if isinstance(leaf, ex.Field):
-                items[leaf] = self._dialect.field(leaf)
+                items[leaf] = (self._dialect.field if is_known else self._dialect.any_field)(leaf)
             elif isinstance(leaf, ex.Position):
                 items[leaf] = "row_number() OVER ()"
             elif isinstance(leaf, ex.WholeRow):
@@ -283,15 +284,15 @@ class _Compiler:
         """Apply the scope's filter, and add `items` to its columns."""
         aliases = {expr: next(self._aliases) for expr in items}
         named = [f"{sql} AS {aliases[expr]}" for expr, sql in items.items()]
-        if len(scope.columns) + len(items) > self._dialect.max_columns:
-            self._too_wide[len(self._steps)] = list(scope.columns.values())
+        if self._dialect.narrows_steps:
+            self._starred[len(self._steps)] = list(scope.columns.values())
         scope.table = self._step(scope.select(["*", *named], suffix))
         scope.columns.update(aliases)
         scope.where = []
 
     def _step(self, select: str) -> str:
         name = f"oml_t{len(self._steps) + 1}"
-        self._steps.append(f"{name} AS ({select})")
+        self._steps.append(self._dialect.step(len(self._steps) + 1, name, select))
         return name
 
 

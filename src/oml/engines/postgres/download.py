@@ -4,10 +4,11 @@ import pickle
 import selectors
 import tempfile
 from collections.abc import Generator, Iterator
+from contextlib import contextmanager, suppress
 from typing import IO, NamedTuple
 
 import psycopg
-from psycopg.pq import ExecStatus
+from psycopg.pq import ExecStatus, TransactionStatus
 from psycopg.pq.abc import PGconn
 
 from oml.engines.base import DatabaseError
@@ -27,10 +28,9 @@ def receive(cursor: psycopg.Cursor, sql: str, chunk_rows: int) -> Generator[Chun
     """No chunk is empty. Closing the generator, or Ctrl-C, cancels the query."""
     link = cursor.connection.pgconn
     with (
+        _left_idle(cursor.connection) as selector,
         cursor.copy(f"COPY ({sql}) TO STDOUT (FORMAT binary)".encode()),
-        selectors.DefaultSelector() as selector,
     ):
-        selector.register(link.socket, selectors.EVENT_READ)
         header, ended = _HEADER_BYTES, False
         while not ended:
             chunk = _next_messages(link, selector, chunk_rows)
@@ -45,6 +45,24 @@ def receive(cursor: psycopg.Cursor, sql: str, chunk_rows: int) -> Generator[Chun
                     del chunk.data[-chunk.sizes.pop() :]
             if chunk.sizes:
                 yield chunk
+
+
+@contextmanager
+def _left_idle(connection: psycopg.Connection) -> Iterator[selectors.BaseSelector]:
+    """Gives a way to wait for the server. After Ctrl-C, the driver can leave a COPY open."""
+    link = connection.pgconn
+    with selectors.DefaultSelector() as selector:
+        selector.register(link.socket, selectors.EVENT_READ)
+        try:
+            yield selector
+        finally:
+            if link.transaction_status == TransactionStatus.ACTIVE:
+                with suppress(psycopg.Error):
+                    connection.cancel_safe()
+                    while _next_messages(link, selector, 1).sizes:
+                        pass
+                with suppress(psycopg.Error):
+                    _check_outcome(link, selector)
 
 
 def _next_messages(link: PGconn, selector: selectors.BaseSelector, count: int) -> Chunk:
@@ -72,6 +90,8 @@ def _check_outcome(link: PGconn, selector: selectors.BaseSelector) -> None:
             link.consume_input()
         if (result := link.get_result()) is None:
             break
+        if result.status == ExecStatus.COPY_OUT:
+            raise psycopg.OperationalError("The rows of a query were left unread.")
         if result.status != ExecStatus.COMMAND_OK:
             failure = failure or psycopg.errors.error_from_result(result)
     if failure:

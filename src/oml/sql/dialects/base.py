@@ -1,7 +1,6 @@
 """How single operations and values are spelt. A dialect holds only what differs from here."""
 
 import datetime
-import sys
 from collections.abc import Collection, Sequence
 from typing import Any, ClassVar
 
@@ -15,8 +14,8 @@ _INFIX = {"=", "<>", "<", "<=", ">", ">=", "+", "-", "*", "/", "and", "or", "||"
 class Dialect:
     # Ends a step whose new columns must be computed once, not copied into each of their uses.
     fence: ClassVar[str] = ""
-    # The most items that one SELECT can have.
-    max_columns: ClassVar[int] = sys.maxsize
+    # Whether a step must drop the columns that are no longer needed, to stay within a limit.
+    narrows_steps: ClassVar[bool] = False
     type_names: ClassVar[dict[Type, str]] = {
         Type.BOOLEAN: "BOOLEAN",
         Type.INTEGER: "BIGINT",
@@ -145,6 +144,9 @@ class Dialect:
         """A value as it must be spelt in a sort or an aggregate. Text goes by its UTF-8 bytes."""
         return sql
 
+    def step(self, number: int, name: str, select: str) -> str:
+        return f"{name} AS ({select})"
+
     def table(self, scan: Scan, read: Collection[Expr], in_order: bool) -> str:
         """What follows FROM. With `in_order`, the statement relies on the scan's own order."""
         return scan.sql
@@ -152,6 +154,10 @@ class Dialect:
     def field(self, field: Field) -> str:
         name = self.quote(field.name)
         return self.cast(name, field.type) if field.needs_cast else name
+
+    def any_field(self, field: Field) -> str:
+        """A field of a table that has not been seen: any type of its family may be stored."""
+        return self.field(field)
 
     def join_test(self, left: str, right: str, type_: Type, nulls_match: bool) -> str:
         return self.apply("same", [left, right], type_) if nulls_match else f"{left} = {right}"

@@ -21,11 +21,14 @@ _WALKS: dict[str, Callable[..., str]] = {
 _STAND_INS = dict.fromkeys((Type.DATE, Type.TIMESTAMP, Type.ZONED_TIMESTAMP), "'epoch'")
 # The planner guesses that a limit which it cannot see keeps a tenth of the rows.
 _UNSEEN_LIMITS = 9
+# The planner copies all earlier steps for each one that it inlines, so long chains are cut.
+_LONGEST_CHAIN = 40
 
 
 class Postgres(Dialect):
-    fence = " OFFSET 0"
-    max_columns = 1664
+    # Quoted, it is a BIGINT at once. A cast of 0 would keep the plan from running in parallel.
+    fence = " OFFSET '0'"
+    narrows_steps = True
     type_names: ClassVar = Dialect.type_names | {
         Type.TEXT: "TEXT",
         Type.BYTES: "BYTEA",
@@ -131,6 +134,9 @@ class Postgres(Dialect):
     def comparable(self, sql: str, type_: Type) -> str:
         return f'({sql}) COLLATE "C"' if type_ in (Type.TEXT, Type.OTHER) else sql
 
+    def step(self, number: int, name: str, select: str) -> str:
+        return f"{name} AS {'MATERIALIZED ' * (number % _LONGEST_CHAIN == 0)}({select})"
+
     def table(self, scan: Scan, read: Collection[Expr], in_order: bool) -> str:
         table = scan.sql
         if in_order and not table.startswith("("):
@@ -150,6 +156,16 @@ class Postgres(Dialect):
         # A column's own collation may take different text as equal, or clash with another's.
         is_cast_text = field.needs_cast and self.type_names[field.type] == "TEXT"
         return super().field(field) + ' COLLATE "default"' * is_cast_text
+
+    def any_field(self, field: Field) -> str:
+        if field.type is not Type.FLOAT:
+            return self.field(field)
+        # No cast takes both numbers and booleans. Their text is exact, if read as it was stored.
+        name = self.quote(field.name)
+        return (
+            f"CASE pg_typeof({name}) WHEN 'boolean'::regtype THEN {name}::text::boolean::int "
+            f"WHEN 'real'::regtype THEN {name}::text::real ELSE {name}::text::float8 END"
+        )
 
     def join_test(self, left: str, right: str, type_: Type, nulls_match: bool) -> str:
         if not nulls_match:

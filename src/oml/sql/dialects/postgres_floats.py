@@ -51,7 +51,8 @@ def _divide(a: str, b: str) -> str:
 
 
 def _power(a: str, b: str) -> str:
-    bounded = f"CASE WHEN abs({b}) BETWEEN {_LOW} AND {_HIGH} THEN {b} END"
+    clamped = f"greatest(least({b}, {_HIGH}), -{_HIGH})"
+    bounded = f"CASE WHEN abs({b}) BETWEEN {_LOW} AND {_INF} THEN {clamped} END"
     beyond = _beyond_range(f"{bounded} * {_ln(a)}", f"power(sign({a}), {b})")
     return (
         f"CASE WHEN {a} < 0 AND {b} <> floor({b}) "
