@@ -70,7 +70,7 @@ def test_the_servers_types_are_read_and_appended_to(sql):
 
 def test_text_goes_by_its_bytes_in_any_collation(sql):
     sql(
-        "CREATE COLLATION blind (provider = icu, locale = 'und-u-ks-level1', deterministic = false);"
+        "CREATE COLLATION blind (provider=icu, locale='und-u-ks-level1', deterministic=false);"
         "CREATE TABLE t (usual text PRIMARY KEY, blind text COLLATE blind)"
     )
     frame = oml.create(pd.DataFrame({"usual": WORDS, "blind": WORDS}), "t", append=True)

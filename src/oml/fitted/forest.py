@@ -59,10 +59,6 @@ class ForestEstimator:
     @cached_property
     def tree_table(self) -> TreeTable:
         forest, bins = self.forest, self.forest.bins
-        splits = np.flatnonzero(forest.features != LEAF)
-        changes = forest.shares.copy()
-        for children in (forest.lefts[splits], forest.lefts[splits] + 1):
-            changes[children] -= forest.shares[splits]
         return TreeTable(
             edges=[bins.edges[feature, : bins.n_bins[feature] - 1] for feature in self.features],
             roots=forest.roots,
@@ -71,7 +67,7 @@ class ForestEstimator:
             ),
             lefts=forest.lefts,
             goes_right=forest.goes_right.astype("<u8").view(np.uint8)[:, : -(-bins.n_codes // 8)],
-            changes=changes,
+            shares=forest.shares,
         )
 
     def _probabilities(self, sums: Sequence[Expr]) -> list[Expr]:

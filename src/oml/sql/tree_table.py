@@ -21,7 +21,7 @@ class TreeTable:
     inputs : (n_nodes,), the input that each node tests; -1 at a leaf
     lefts : (n_nodes,), each split's left child, which the right one follows
     goes_right : uint8 (n_nodes, n_bytes), a bit for each bin, lowest bit first
-    changes : int32 (n_nodes, n_classes), a node's shares less those of its parent
+    shares : int32 (n_nodes, n_classes), for splits as well as leaves
     """
 
     edges: Sequence[np.ndarray]
@@ -29,7 +29,7 @@ class TreeTable:
     inputs: np.ndarray
     lefts: np.ndarray
     goes_right: np.ndarray
-    changes: np.ndarray
+    shares: np.ndarray
 
 
 @runtime_checkable
@@ -46,7 +46,7 @@ class Walkable(Protocol):
 def sums_by_class(table: TreeTable, inputs: Sequence[Expr]) -> list[Expr]:
     """For each class but the first, the sum of its shares in the leaves that a row reaches."""
     sums = Call(Type.OTHER, "sums_by_class", (_bins(table, inputs),), table)
-    return [arrays.item(sums, i, Type.INTEGER) for i in range(table.changes.shape[1] - 1)]
+    return [arrays.item(sums, i, Type.INTEGER) for i in range(table.shares.shape[1] - 1)]
 
 
 def sums_by_input(table: TreeTable, inputs: Sequence[Expr], class_index: Expr) -> list[Expr]:
