@@ -87,3 +87,14 @@ def test_a_sample_of_n(frame):
 def test_bad_ratios(frame, ratio):
     with pytest.raises(ValueError, match="ratio"):
         frame.split(ratio)
+
+
+@pytest.mark.parametrize("scale", [1e-24, 1e19])
+def test_very_small_and_very_large_floats_are_told_apart(frame, scale):
+    scaled = oml.DataFrame({"X": (frame["ID"] + 1) * scale})
+    assert len(scaled.split(hash_cols="X")[0]) / N == pytest.approx(0.7, abs=0.02)
+
+
+def test_a_stand_in_that_would_be_ignored_is_refused(frame):
+    with pytest.raises(ValueError, match="nvl='x'"):
+        frame.split(hash_cols="ID", nvl="x")

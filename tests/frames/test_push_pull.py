@@ -118,3 +118,8 @@ def test_repr_is_that_of_the_pulled_frame(n_rows):
     frame = oml.push(customers(3000).head(n_rows))
     assert repr(frame) == repr(frame.pull())
     assert frame._repr_html_() == frame.pull()._repr_html_()
+
+
+def test_an_index_with_a_name_is_kept():
+    counts = pd.DataFrame({"K": ["a", "a", "b"], "N": 1}).groupby("K").sum()
+    assert oml.push(counts).pull(aslist=True) == [("a", 2), ("b", 1)]

@@ -24,7 +24,11 @@ def test_importing_loads_no_heavy_library():
 
 @pytest.mark.parametrize(
     "arguments",
-    [CREDENTIALS, {"user": "", "password": "", "dsn": "adb_high"}, {"dsn": "scott/tiger@db/orcl"}],
+    [
+        CREDENTIALS,
+        {"user": "", "password": "", "dsn": "adb_high"},
+        {"dsn": "scott/tiger@db/orcl.db"},
+    ],
     ids=["credentials", "wallet", "connect string"],
 )
 def test_oracle_credentials_never_land_on_the_default(arguments):

@@ -2,7 +2,9 @@
 
 import gc
 import os
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import duckdb
 import pandas as pd
@@ -122,3 +124,90 @@ def test_a_large_table_keeps_its_order_through_filters():
     assert train == sorted(train)
     late = frame[frame["A"] >= 300_000].split()[0]["A"].pull()
     assert late == [a for a in train if a >= 300_000]
+
+
+def test_connecting_again_to_a_file_that_was_written():
+    for table in ("A", "B"):
+        oml.connect(dsn="x.duckdb")
+        oml.create(pd.DataFrame({"N": [1]}), table)
+    assert list(oml.sync(table="", regex_match=True)) == ["A", "B"]
+
+
+def test_a_rewritten_parquet_file_must_be_read_again():
+    pd.DataFrame({"N": [1]}, dtype="int32").to_parquet("n.parquet")
+    old = oml.read("n.parquet")
+    pd.DataFrame({"N": [1.6]}).to_parquet("n.parquet")
+    assert oml.read("n.parquet")["N"].pull() == [1.6]
+    with pytest.raises(ValueError, match="Read it again"):
+        old.pull()
+
+
+def test_nanoseconds_compare_exactly():
+    stamp = pd.Timestamp("2024-01-01 00:00:00.000000500")
+    series = oml.push(pd.Series([stamp, stamp + pd.Timedelta(1, "ns")]))
+    assert (series == stamp).pull() == [True, False]
+
+
+def test_a_forked_child_cannot_write_through_its_parents_connection():
+    printed = run_python("""
+        import os
+        oml.connect(dsn="x.duckdb")
+        frame = oml.create(pd.DataFrame({"N": [1]}), "T")
+        if not os.fork():
+            for attempt in (lambda: oml.push([1]), frame.pull):
+                try:
+                    attempt()
+                except RuntimeError as error:
+                    print("forked" in str(error), flush=True)
+            os._exit(0)
+        os.wait()
+        print(len(frame))
+    """)
+    assert printed.split() == ["True", "True", "1"]
+
+
+ENDLESS = """
+        frame = oml.push(pd.DataFrame({"A": range(300_000)}))
+        pairs = frame.merge(frame)
+        endless = (pairs["A_l"] ** pairs["A_r"]).sum
+"""
+
+
+def test_ctrl_c_stops_a_query_and_the_connection_still_works():
+    code = """
+        import os, signal, threading
+        threading.Timer(0.5, os.kill, (os.getpid(), signal.SIGINT)).start()
+        try:
+            endless()
+        except KeyboardInterrupt:
+            print(len(frame))
+    """
+    assert run_python(ENDLESS + code) == "300000\n"
+
+
+def test_disconnecting_stops_another_threads_query():
+    code = """
+        import concurrent.futures, time
+        query = concurrent.futures.ThreadPoolExecutor().submit(endless)
+        time.sleep(0.5)
+        oml.disconnect()
+        print(type(query.exception()).__name__)
+    """
+    assert run_python(ENDLESS + code) == "DatabaseError\n"
+
+
+def test_busy_readers_let_writers_in():
+    frame, done = oml.create(customers(20_000), "T"), threading.Event()
+
+    def read():
+        while not done.is_set():
+            frame.sort_values("SPEND").pull()
+
+    with ThreadPoolExecutor(6) as pool:
+        readers = [pool.submit(read) for _ in range(3)]
+        writers = [pool.submit(oml.create, frame, name, schema="NEW") for name in "ABC"]
+        wait(writers, timeout=60)
+        finished = [writer.done() for writer in writers]
+        done.set()
+    assert finished == [True] * 3
+    assert [future.exception() for future in readers + writers] == [None] * 6

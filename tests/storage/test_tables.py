@@ -41,7 +41,7 @@ def test_append_matches_names_and_never_rounds():
     oml.create(pd.DataFrame({"S": [None], "I": [2.0]}), "T", append=True)
     for bad, message in [
         ({"I": [3.0, 1.5], "S": "b"}, "'I' holds integer"),
-        ({"I": [3], "S": [4]}, "'S' holds text"),
+        ({"I": [3], "S": [4.5]}, "'S' holds text"),
         ({"I": [3]}, "its columns are"),
     ]:
         with pytest.raises(ValueError, match=message):
@@ -83,3 +83,35 @@ def test_bad_parquet_is_refused(tmp_path):
         oml.read("cut.parquet")
     with pytest.raises(FileNotFoundError, match="none.parquet"):
         oml.read("none.parquet")
+
+
+def test_parquet_columns_are_never_mixed_up_or_overwritten(tmp_path):
+    pq.write_table(pa.table({"a": [1], "A": [10]}), "g1.parquet")
+    pq.write_table(pa.table({"A": [20], "a": [2]}), "g2.parquet")
+    with pytest.raises(ValueError, match="same columns"):
+        oml.read("g*.parquet")
+    for folder in ("R=old", "R=new"):
+        (tmp_path / folder).mkdir()
+        pq.write_table(pa.table({"R": ["own"]}), f"{folder}/with.parquet")
+        pq.write_table(pa.table({"N": [1]}), f"{folder}/without.parquet")
+    assert oml.read("*/with.parquet").pull(aslist=True) == [("own",), ("own",)]
+    assert oml.read("R=old/without.parquet").columns == ["N"]
+    assert oml.read("*/without.parquet").pull(aslist=True) == [(1, "new"), (1, "old")]
+
+
+def test_a_stored_part_splits_independently_and_large_integers_are_not_rounded():
+    part = oml.push(customers(2000)).split(hash_cols="ID")[0]
+    assert len(oml.create(part, "PART").split(hash_cols="ID")[1]) == pytest.approx(420, abs=70)
+    oml.create(pd.DataFrame({"F": [0.5]}), "T")
+    with pytest.raises(ValueError, match="'F' holds float"):
+        oml.create(pd.DataFrame({"F": [2**53 + 1]}), "T", append=True)
+
+
+def test_a_merge_is_checked_against_the_rows_of_now():
+    left = oml.create(pd.DataFrame({"K": [1, 2], "V": [1, 2]}), "L")
+    right = oml.create(pd.DataFrame({"K": [1], "V": [1]}), "R")
+    merged = left.merge(right, on="K", how="inner", suffixes=("", ""))
+    assert merged.pull(aslist=True) == [(1, 1)]
+    oml.create(pd.DataFrame({"K": [2], "V": [99]}), "R", append=True)
+    with pytest.raises(ValueError, match="'V'"):
+        merged.pull()

@@ -27,7 +27,7 @@ class Boolean(Series, types=[Type.BOOLEAN]):
     __rand__, __ror__ = __and__, __or__
 
     def __invert__(self) -> "Boolean":
-        return self._over(self, self._names[0], fn.not_(self._expr))
+        return self._computed(self._names[0], fn.not_(self._expr))
 
     def any(self) -> bool:
         return len(self[self].head(1)) > 0

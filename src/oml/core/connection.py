@@ -11,6 +11,8 @@ from oml.engines.dsn import DSN_FORMS, is_dsn, open_engine
 _lock = threading.RLock()
 _engine: Engine | None = None
 _disconnected = False
+# Kept, since collecting one would close it.
+_inherited: list[Engine] = []
 
 
 def connect(
@@ -53,6 +55,8 @@ def connect(
     elif has_credentials:
         raise ValueError("With this dsn, put any user, password, host and port in the dsn itself.")
     with _lock:
+        if _engine is not None:
+            _engine.release()  # it stays usable if the new connection fails
         engine = open_engine(dsn, kwargs)
         disconnect()
         _engine, _disconnected = engine, False
@@ -63,9 +67,22 @@ def disconnect(cleanup: bool = True) -> None:
     """Close the connection. Unnamed tables go with it, whatever `cleanup` is."""
     global _engine, _disconnected
     with _lock:
-        if _engine is not None:
-            _engine.close()
+        engine, _engine, _disconnected = _engine, None, True
+        if engine is not None:
+            engine.close()
+
+
+def _leave_to_parent() -> None:
+    """A forked child that used or closed its parent's connection would lose data."""
+    global _lock, _engine, _disconnected
+    _lock = threading.RLock()
+    if _engine is not None:
+        _inherited.append(_engine)
         _engine, _disconnected = None, True
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_leave_to_parent)
 
 
 def isconnected(check_automl: bool = False) -> bool:
@@ -76,7 +93,9 @@ def isconnected(check_automl: bool = False) -> bool:
 def current_engine() -> Engine:
     with _lock:
         if _disconnected:
-            raise RuntimeError("The connection was closed. Call oml.connect() to open one.")
+            raise RuntimeError(
+                "The connection was closed, or this process was forked. Call oml.connect()."
+            )
         if _engine is None:
             connect()
         assert _engine is not None

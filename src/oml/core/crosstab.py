@@ -1,11 +1,10 @@
 """Counts, or another statistic, for each combination of keys."""
 
-from collections.abc import Sequence
 from itertools import product
 from typing import Any, NamedTuple
 
 from oml.core import summaries
-from oml.core.names import as_names, listed, repeated
+from oml.core.names import Names, as_names, listed, repeated
 from oml.core.pulling import pull_columns
 from oml.core.vector import Vector
 from oml.sql import functions as fn
@@ -15,8 +14,6 @@ from oml.sql.types import Type, level_name
 
 MAX_PIVOT_COLUMNS = 1000
 _NORMALIZE = {"all": "all", "index": "index", "columns": "columns", 0: "index", 1: "columns"}
-
-Names = str | Sequence[str] | None
 
 
 class Keys(NamedTuple):

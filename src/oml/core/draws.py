@@ -31,6 +31,8 @@ def with_stand_in(columns: Sequence[Expr], stand_in: Any) -> list[Expr]:
     if stand_in is None:
         return list(columns)
     family = fn.constant(stand_in).type.family
+    if not any(column.type.family is family for column in columns):
+        raise ValueError(f"nvl={stand_in!r} needs a column of its type among hash_cols.")
     return [fn.coalesce(c, stand_in) if c.type.family is family else c for c in columns]
 
 

@@ -10,14 +10,12 @@ from typing import Any
 import pandas as pd
 
 from oml.core import crosstab, display, draws, exporting, merging, summaries
-from oml.core.names import as_names, listed, repeated, unknown_column
+from oml.core.names import Names, as_names, listed, repeated, unknown_column
 from oml.core.pulling import pull_frame, pull_lists
 from oml.core.series import Series, sort_key
 from oml.core.vector import Vector
 from oml.sql.expressions import Expr
 from oml.sql.types import Type
-
-Names = str | Sequence[str] | None
 
 
 class DataFrame(Vector):

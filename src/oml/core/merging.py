@@ -3,13 +3,11 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, cast, get_args
 
-from oml.core.names import as_names, listed
+from oml.core.names import Names, as_names, listed
 from oml.core.vector import Vector
 from oml.sql import functions as fn
 from oml.sql.expressions import Checked, Expr
 from oml.sql.plan import Join, JoinKey, JoinKind, Rows
-
-Names = str | Sequence[str] | None
 
 
 def merge(
@@ -90,6 +88,8 @@ def _one_of_two(join: Join, name: str, first: Expr, second: Expr) -> Expr:
     if first.type.family is second.type.family:
         differing = differing.where(fn.not_(fn.compare(first, "same", second)))
         value = fn.coalesce(first, second) if join.how in ("right", "full") else first
+    elif join.how in ("right", "full"):
+        differing = join.rows().where(join.from_right(present))
     message = (
         f"Both sides of a merge have a column {name!r}, and their values differ. Pass suffixes "
         "to keep both, or drop one before the merge."

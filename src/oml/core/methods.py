@@ -41,11 +41,15 @@ def create(
     return DataFrame._from_relation(data._engine, stored)
 
 
-def read(path: str | os.PathLike[str], **options: Any) -> DataFrame:
+def read(path: str | os.PathLike[str], like: Any = None, **options: Any) -> DataFrame:
     """A frame over a CSV, TSV, Parquet, JSON Lines or xlsx file, or a glob of them.
 
     The options settle what a file leaves ambiguous; an error names the one that is needed.
+    `like` is a model that will score the file: its text predictors are then read as text, also
+    where these rows hold only numbers.
     """
+    if like is not None:
+        options["expected"] = like._fitted.text_or_not
     engine = current_engine()
     return DataFrame._from_relation(engine, engine.read(os.path.expanduser(path), options))
 

@@ -6,6 +6,8 @@ from collections.abc import Iterable, Sequence
 
 _MAX_LISTED = 20
 
+Names = str | Sequence[str] | None
+
 
 class UnknownColumnError(KeyError, ValueError):
     def __str__(self) -> str:

@@ -39,7 +39,7 @@ class Number(Series):
         return self * -1
 
     def __abs__(self) -> Any:
-        return self._over(self, self._names[0], fn.absolute(self._expr))
+        return self._computed(self._names[0], fn.absolute(self._expr))
 
     def __divmod__(self, other: Any) -> Any:
         quotient, rest = self // other, self % other

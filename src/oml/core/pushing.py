@@ -55,6 +55,9 @@ def _named_columns(data: Any) -> tuple[list[str], list[Any]]:
         name = getattr(data, "name", None)
         return ["COL1" if name is None else str(name)], [data]
     if isinstance(data, pd.DataFrame):
+        # An index with a name, as after set_index or groupby, is data.
+        named = [name for name in data.index.names if name is not None and name not in data]
+        data = data.reset_index(named) if named else data
         return [str(name) for name in data.columns], [column for _, column in data.items()]
     if isinstance(data, list):
         if len({len(row) for row in data}) > 1:
@@ -75,7 +78,7 @@ def _as_array(name: str, values: Any, dbtype: str | None) -> pa.Array:
         if isinstance(array.type, pa.ExtensionType) and array.type != pa.uuid():
             array = pa.array(values.astype("string"))  # intervals and periods: by their labels
         return array.cast(_stored_type(array.type, dbtype))
-    except (pa.ArrowException, OverflowError) as error:
+    except (pa.ArrowException, OverflowError, UnicodeError) as error:
         wanted = dbtype or "values of one type"
         raise ValueError(f"Column {name!r} cannot be stored as {wanted}: {error}") from error
 

@@ -46,13 +46,18 @@ class Series(Vector):
         """The series of the right class for `column`, over the rows of `source`."""
         return cls._class_of(column)._make(source._engine, source._rows, [name], [column])
 
+    def _computed(self, name: str, column: Expr) -> Any:
+        series = self._over(self, name, column)
+        series._is_computed = True
+        return series
+
     @property
     def _expr(self) -> Expr:
         return self._columns[0]
 
     def _combine(self, other: Any, build: Callable[[Expr, Expr], Expr], named: bool = True) -> Any:
         """Apply `build` to this series and a value or another series."""
-        source: Vector = self
+        source: Series = self
         name = self._names[0] if named else ""
         if isinstance(other, Series):
             if other._covered_by(self) and not self._covered_by(other):
@@ -61,7 +66,7 @@ class Series(Vector):
             name = name if other_name == name else ""
         else:
             operand = self._scalar(other)
-        return self._over(source, name, build(self._expr, operand))
+        return source._computed(name, build(self._expr, operand))
 
     def _scalar(self, value: Any) -> Expr:
         if pd.api.types.is_scalar(value) and pd.isna(value):
@@ -119,7 +124,7 @@ class Series(Vector):
 
     def isnull(self) -> Any:
         """True where the value is missing: NULL or NaN."""
-        return self._over(self, "", fn.is_null(self._expr))
+        return self._computed("", fn.is_null(self._expr))
 
     def sort_values(self, ascending: bool = True, na_position: str = "last") -> Self:
         return self._with_rows(self._rows.sorted(sort_key(self._expr, ascending, na_position)))

@@ -34,6 +34,16 @@ def write(
     schema: str | None = None,
     append: bool = False,
 ) -> Relation:
+    query, exists = checked(engine, query, names, table, schema, append)
+    engine.write(query, names, table, schema, append=exists)
+    stored = find(engine, "table", table, schema)
+    return stored._replace(rows=stored.rows.with_draws(query.rows.draws))
+
+
+def checked(
+    engine: Engine, query: Query, names: Sequence[str], table: str, schema: str | None, append: bool
+) -> tuple[Query, bool]:
+    """What to write, and whether the table exists. It raises if the write would be refused."""
     check_name(table, "table")
     clashes = repeated(name.casefold() for name in names)
     if clashes or not all(names):
@@ -42,18 +52,17 @@ def write(
             f"{listed(name for name in names if name.casefold() in clashes or not name)}."
         )
     existing = engine.relation(table, schema)
-    if existing is not None and not append:
+    if existing is None:
+        return query, False
+    if not append:
         raise ValueError(f"The table {table!r} exists already. Drop it, or pass append=True.")
-    if existing is not None:
-        query = _fitted_to(existing, engine, query, names, table)
-    engine.write(query, names, table, schema, append=existing is not None)
-    return find(engine, "table", table, schema)
+    return _fitted_to(existing, engine, query, names, table), True
 
 
 def _fitted_to(
     existing: Relation, engine: Engine, query: Query, names: Sequence[str], table: str
 ) -> Query:
-    """Databases round and truncate what they insert. Refuse instead."""
+    """Databases change values to fit a column's type. Refuse, unless it declares a precision."""
     if set(names) != set(existing.names):
         raise ValueError(
             f"Cannot append to {table!r}: its columns are {listed(existing.names)}, "
@@ -72,6 +81,11 @@ def _fitted_to(
 
 
 def _converts_exactly(engine: Engine, rows: Rows, column: Expr, stored: Type) -> bool:
+    if (column.type, stored) == (Type.INTEGER, Type.TEXT):
+        return True
+    if (column.type, stored) == (Type.INTEGER, Type.FLOAT):
+        large = fn.or_(fn.compare(column, ">", 2**53), fn.compare(column, "<", -(2**53)))
+        return not engine.count(rows.where(large))
     if column.type.family is not stored.family:
         return not engine.count(rows.where(fn.not_null(column)))
     if common_type(column.type, stored) is stored:

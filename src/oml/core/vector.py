@@ -30,6 +30,9 @@ class Vector:
     _names: tuple[str, ...]
     _columns: tuple[Expr, ...]
 
+    # An operator made these values, so they are not those of the column whose name they carry.
+    _is_computed = False
+
     _frame_class: ClassVar[type[DataFrame]]
     # OML4Py's members that are still to come.
     _not_built: ClassVar[frozenset[str]] = frozenset({"append", "create_view"})
@@ -48,7 +51,9 @@ class Vector:
         return cls._make(engine, *relation)
 
     def _with_rows(self, rows: Rows) -> Self:
-        return self._make(self._engine, rows, self._names, self._columns)
+        other = object.__new__(type(self))
+        vars(other).update(vars(self), _rows=rows)
+        return other
 
     def _frame(self, columns: Iterable[tuple[str, Expr]], rows: Rows | None = None) -> DataFrame:
         """A frame of (name, expression) pairs, over these rows or the given ones."""

@@ -1,10 +1,10 @@
 """What every engine offers."""
 
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Generator, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, Literal, NamedTuple, Protocol
-from weakref import WeakSet
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +13,7 @@ from oml.engines.scratch import scratch_blocks
 from oml.sql import functions as fn
 from oml.sql.compiler import Statement, compile_query
 from oml.sql.dialects import Dialect
-from oml.sql.expressions import Checked, Expr, Field
+from oml.sql.expressions import Expr, Field
 from oml.sql.plan import Query, Rows
 
 RelationKind = Literal["table", "view"]
@@ -75,7 +75,7 @@ class Engine(ABC):
     n_threads: int
 
     def __init__(self) -> None:
-        self._passed_checks: WeakSet[Checked] = WeakSet()
+        self._process = os.getpid()
 
     @abstractmethod
     def fetch(self, query: Query) -> pa.Table: ...
@@ -117,6 +117,9 @@ class Engine(ABC):
     @abstractmethod
     def close(self) -> None: ...
 
+    def release(self) -> None:  # noqa: B027
+        """Let go, until next needed, of what would shut out another connection."""
+
     def blocks(
         self, query: Query, pack: Callable[[pa.RecordBatch], bytes], batch_rows: int
     ) -> AbstractContextManager[Blocks]:
@@ -138,9 +141,10 @@ class Engine(ABC):
         return self.aggregate(rows, [fn.count_rows()])[0]
 
     def _compile(self, query: Query, names: Sequence[str] | None = None) -> Statement:
+        if os.getpid() != self._process:
+            raise DatabaseError("A forked process cannot use its parent's frames. Connect again.")
         statement = compile_query(query, self.dialect, names, self.runs_kernels)
-        for check in statement.checks.difference(self._passed_checks):
+        for check in statement.checks:
             if self.count(check.violations):
                 raise ValueError(check.message)
-            self._passed_checks.add(check)
         return statement

@@ -13,6 +13,8 @@ DSN_FORMS = (
     "a DuckDB file such as 'x.duckdb', ':memory:', 'postgresql://...', 'sc://host:port', "
     "'spark://...' or 'local[2]'"
 )
+# A URL, or Oracle's user/password@host.
+_HAS_PASSWORD = r".*://|\w+/[^/]*@"
 _POSTGRES = r"postgres(ql)?://"
 _SPARK = r"(sc|spark|k8s)://|(yarn|local(-cluster)?(\[.*\])?)$"
 
@@ -60,5 +62,5 @@ def _needs_extra(extra: str, driver: str) -> Iterator[None]:
 
 def _is_duckdb(text: str) -> bool:
     return text == ":memory:" or (
-        "://" not in text and text.lower().endswith((".duckdb", ".ddb", ".db"))
+        not re.match(_HAS_PASSWORD, text) and text.lower().endswith((".duckdb", ".ddb", ".db"))
     )

@@ -47,7 +47,7 @@ def constant(value: Any) -> Expr:
     if isinstance(value, Expr):
         return value
     if isinstance(value, decimal.Decimal):
-        value = float(value)
+        value = int(value) if value.is_finite() and value == int(value) else float(value)
     if isinstance(value, float):
         # Adding 0.0 gives the two zeros, which are equal, one spelling.
         return Constant(Type.FLOAT, None if math.isnan(value) else float(value) + 0.0)
@@ -212,6 +212,12 @@ def concatenate(*values: Any) -> Expr:
 def trimmed_lower_case(text: Expr) -> Expr:
     """Engines agree on the case of ASCII letters only."""
     return Call(Type.TEXT, "trimmed_lower_case", (text,))
+
+
+def without_padding(text: Expr, zeros: bool) -> Expr:
+    """Without outer spaces and, with `zeros`, without leading zeros."""
+    trimmed = Call(Type.TEXT, "trim", (text,))
+    return Call(Type.TEXT, "trim_zeros", (trimmed,)) if zeros else trimmed
 
 
 def as_display_text(expr: Expr) -> Expr:

@@ -47,7 +47,14 @@ def _as_integer(column: Expr) -> Expr:
         return fn.microseconds(column)
     # By arithmetic, since engines print doubles differently. A whole number hashes as the
     # integer does, so an id keeps its hash when a gap makes its column a float.
-    bounded = fn.greatest(fn.least(column, _LARGEST_WHOLE), -_LARGEST_WHOLE)
+    size = fn.absolute(column)
+    # Brings very small and very large values to where their bits can be read.
+    scales = [
+        (fn.compare(size, "<", 2.0**-30), 2.0**80),
+        (fn.compare(size, ">", _LARGEST_WHOLE), 2.0**-70),
+    ]
+    scaled = fn.multiply(column, fn.case(scales, 1.0))
+    bounded = fn.greatest(fn.least(scaled, _LARGEST_WHOLE), -_LARGEST_WHOLE)
     value = fn.case([(fn.not_null(column), bounded)])
     whole = fn.floor(value)
     fraction = fn.floor(fn.multiply(fn.subtract(value, whole), 2.0**62))

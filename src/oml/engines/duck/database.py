@@ -8,7 +8,7 @@ import time
 import uuid
 import weakref
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Literal
 
@@ -48,6 +48,8 @@ class Database:
         self._state = threading.Condition()
         self._attached: Access | None = None
         self._users = 0
+        self._waiting_writers = 0
+        self._cursors: set[Cursor] = set()
         self._idle_timer: threading.Timer | None = None
         self._apply_limits(self._connection)
         if path is None:
@@ -97,10 +99,15 @@ class Database:
         try:
             with self._holding(access):
                 with self.connection() as connection:
-                    cursor = connection.cursor()
-                with cursor:
-                    cursor.execute("SET enable_progress_bar = false")
-                    yield cursor
+                    self._cursors.add(cursor := connection.cursor())
+                try:
+                    with cursor:
+                        cursor.execute("SET enable_progress_bar = false")
+                        yield cursor
+                finally:
+                    with self._state:
+                        self._cursors.remove(cursor)
+                        self._state.notify_all()
         except duckdb.Error as error:
             # The lines after the first quote generated SQL, which means nothing to the user.
             raise DatabaseError(str(error).partition("\n")[0]) from error
@@ -111,8 +118,7 @@ class Database:
             yield
             return
         with self._state:
-            if not self._state.wait_for(lambda: self._allows(access) or not self._users, 600):
-                raise DatabaseError(f"Cannot write to {self.name} while it is being read.")
+            self._wait_for_turn(access)
             if not self._allows(access):
                 self._detach()
                 self._attach(access)
@@ -125,6 +131,20 @@ class Database:
                 self._state.notify_all()
                 if self._shared:
                     self._release_soon()
+
+    def _wait_for_turn(self, access: Access) -> None:
+        """A file that is open for reading is opened again to write, once its readers are done."""
+        if access == "read":
+            # Not for ever: the writer may be waiting for a stream of this very thread.
+            self._state.wait_for(lambda: not self._waiting_writers, LOCK_WAIT_SECONDS)
+            return
+        self._waiting_writers += 1
+        try:
+            if not self._state.wait_for(lambda: self._allows(access) or not self._users, 600):
+                raise DatabaseError(f"Cannot write to {self.name} while it is being read.")
+        finally:
+            self._waiting_writers -= 1
+            self._state.notify_all()
 
     def _allows(self, access: Access) -> bool:
         return self._attached in (access, "write")
@@ -153,15 +173,16 @@ class Database:
         if self._idle_timer is not None:
             self._idle_timer.cancel()
         if self._attached == "write":
-            self._release()
+            self.release()
         else:
-            self._idle_timer = threading.Timer(_IDLE_SECONDS, self._release)
+            self._idle_timer = threading.Timer(_IDLE_SECONDS, self.release)
             self._idle_timer.daemon = True
             self._idle_timer.start()
 
-    def _release(self) -> None:
+    def release(self) -> None:
+        """Let go of the file until it is next needed."""
         with self._state:
-            if not self._users:
+            if self.path is not None and not self._users:
                 self._detach()
 
     def _detach(self) -> None:
@@ -170,8 +191,15 @@ class Database:
             self._connection.execute(f"DETACH {LASTING}")
 
     def close(self) -> None:
+        """Other threads' queries are stopped."""
         with self._state:
-            if self._connection is not None:
-                self._connection.close()
-            self._connection = self._attached = None
+            connection, self._connection, self._attached = self._connection, None, None
+            deadline = time.monotonic() + LOCK_WAIT_SECONDS
+            while self._cursors and time.monotonic() < deadline:
+                for cursor in self._cursors:
+                    with suppress(duckdb.Error):  # it has just been closed
+                        cursor.interrupt()
+                self._state.wait(0.02)
+            if connection is not None:
+                connection.close()
         self._remove_spill()

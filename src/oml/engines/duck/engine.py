@@ -1,6 +1,6 @@
 """Runs plans on DuckDB."""
 
-import glob
+import threading
 import uuid
 import weakref
 from collections.abc import Callable, Collection, Generator, Iterator, Sequence
@@ -15,9 +15,12 @@ from oml.engines.base import DatabaseError, Engine, Relation, RelationKind
 from oml.engines.batches import rows_per_batch, threaded_map
 from oml.engines.client_scores import ClientScores
 from oml.engines.duck.database import LASTING, Access, Cursor, Database
+from oml.engines.duck.interrupting import Interruptible
 from oml.engines.duck.kernels import Kernels
 from oml.engines.duck.objects import DuckDBObjects
 from oml.engines.duck.schema import describe
+from oml.engines.files import ReadOptions, load_file
+from oml.engines.files.parquet import ParquetFiles, is_parquet
 from oml.sql import functions as fn
 from oml.sql.dialects import DuckDB
 from oml.sql.expressions import Field
@@ -35,6 +38,10 @@ class DuckDBEngine(Engine):
         # Garbage collection can strike inside any query, so it only queues the drop.
         self._unused_tables: SimpleQueue[str] = SimpleQueue()
         self._holds_null: weakref.WeakKeyDictionary[Field, bool] = weakref.WeakKeyDictionary()
+        self._parquet: weakref.WeakKeyDictionary[Scan, ParquetFiles] = weakref.WeakKeyDictionary()
+        self._queries = Interruptible()
+        # Two transactions that make one schema would conflict.
+        self._writing = threading.Lock()
         self.objects = DuckDBObjects(self._database)
         self.user = self._database.user
         self.memory_budget = self._database.memory_budget
@@ -49,12 +56,14 @@ class DuckDBEngine(Engine):
                 if batches := list(threaded_map(scores.complete, unscored, self.n_threads)):
                     return pa.Table.from_batches(batches)
         with self._prepared(query) as (cursor, sql):
-            return cursor.sql(sql).to_arrow_table()
+            return self._queries.run(cursor, lambda: cursor.sql(sql).to_arrow_table())
 
     def stream(self, query: Query, batch_rows: int) -> Generator[pa.RecordBatch, None, None]:
         with self._prepared(query) as (cursor, sql):
             try:
-                yield from cursor.sql(sql).to_arrow_reader(batch_rows)
+                yield from self._queries.iterate(
+                    cursor, lambda: cursor.sql(sql).to_arrow_reader(batch_rows)
+                )
             except OSError as error:  # how Arrow passes on DuckDB's errors
                 raise DatabaseError(str(error).partition("\n")[0]) from error
 
@@ -68,7 +77,7 @@ class DuckDBEngine(Engine):
         return {field for field in fields if self._holds_null[field]}
 
     def push(self, table: pa.Table) -> Relation:
-        def load(cursor: Cursor, name: str) -> Sequence[str]:
+        def load(name: str) -> Sequence[str]:
             cursor.register("pushed", table.rename_columns(_stored_names(table.num_columns)))
             cursor.execute(f"CREATE TABLE {name} AS SELECT * FROM pushed")
             return table.column_names
@@ -77,7 +86,7 @@ class DuckDBEngine(Engine):
             return self._managed(cursor, load)
 
     def materialize(self, query: Query, names: Sequence[str]) -> Relation:
-        def load(cursor: Cursor, name: str) -> Sequence[str]:
+        def load(name: str) -> Sequence[str]:
             cursor.execute(f"CREATE TABLE {name} AS {sql}")
             return names
 
@@ -85,35 +94,16 @@ class DuckDBEngine(Engine):
             return self._managed(cursor, load)
 
     def read(self, path: str, options: dict[str, Any]) -> Relation:
-        from oml.engines.files import ReadOptions, load_file
-
+        parsed = ReadOptions(**options)
         with self._cursor() as cursor:
-            if path.lower().endswith((".parquet", ".pq")):
-                return self._read_parquet(cursor, path, options)
-            parsed = ReadOptions(**options)
-            return self._managed(cursor, lambda cursor, name: load_file(cursor, path, name, parsed))
-
-    def _read_parquet(self, cursor: Cursor, path: str, options: dict[str, Any]) -> Relation:
-        import pyarrow.parquet
-
-        if options:
-            raise ValueError(f"A Parquet file takes no options; got {', '.join(options)}.")
-        files = [path] if Path(path).is_file() else sorted(glob.glob(path, recursive=True))
-        if not files:
-            raise FileNotFoundError(f"There is no file {path}.")
-        try:
-            names = [pyarrow.parquet.read_schema(file).names for file in files]
-        except pa.ArrowInvalid as error:
-            raise ValueError(f"{path} is not a whole Parquet file: {error}") from error
-        for file, own in zip(files, names, strict=True):
-            if sorted(own) != sorted(names[0]):
-                raise ValueError(f"{file} does not have the same columns as {files[0]}.")
-        listed = ", ".join(self.dialect.text(glob.escape(str(Path(f).absolute()))) for f in files)
-        # By name, so that a column is widened to hold every file's values rather than rounded.
-        sql = f"read_parquet([{listed}], union_by_name = true)"
-        relation = describe(cursor, Scan(sql, keeps_order=True))
-        # DuckDB renames `A` beside `a`. Columns past the file's own come from `key=value` folders.
-        return relation._replace(names=(*names[0], *relation.names[len(names[0]) :]))
+            if not is_parquet(path):
+                return self._managed(cursor, lambda table: load_file(cursor, path, table, parsed))
+            files = ParquetFiles.at(path, parsed)
+            scan = Scan(files.sql, keeps_order=True)
+            self._parquet[scan] = files
+            relation = describe(cursor, scan)
+        # Columns past the files' own come from `key=value` folders.
+        return relation._replace(names=(*files.names, *relation.names[len(files.names) :]))
 
     def relation_names(self, kind: RelationKind, schema: str | None) -> list[str]:
         if not self._database.exists:
@@ -138,16 +128,13 @@ class DuckDBEngine(Engine):
         self, query: Query, names: Sequence[str], table: str, schema: str | None, append: bool
     ) -> None:
         target = self._lasting(table, schema)
-        with self._prepared(query, names, "write") as (cursor, sql):
+        with self._writing, self._prepared(query, names, "write") as (cursor, sql):
             cursor.execute("BEGIN")
-            if append:
-                cursor.execute(f"INSERT INTO {target} BY NAME {sql}")
-            else:
-                if schema is not None:
-                    cursor.execute(
-                        f"CREATE SCHEMA IF NOT EXISTS {LASTING}.{self.dialect.quote(schema)}"
-                    )
-                cursor.execute(f"CREATE TABLE {target} AS {sql}")
+            if schema is not None:
+                quoted = self.dialect.quote(schema)
+                cursor.execute(f"CREATE SCHEMA IF NOT EXISTS {LASTING}.{quoted}")
+            verb = f"INSERT INTO {target} BY NAME" if append else f"CREATE TABLE {target} AS"
+            self._queries.run(cursor, lambda: cursor.execute(f"{verb} {sql}"))
             cursor.execute("COMMIT")
         self._holds_null.clear()
 
@@ -157,21 +144,27 @@ class DuckDBEngine(Engine):
 
     def close(self) -> None:
         self._database.close()
+        self._queries.close()
+
+    def release(self) -> None:
+        self._database.release()
 
     def _lasting(self, name: str, schema: str | None) -> str:
         return f"{LASTING}.{self.dialect.qualified(schema or 'main', name)}"
 
-    def _managed(self, cursor: Cursor, load: Callable[[Cursor, str], Sequence[str]]) -> Relation:
+    def _managed(self, cursor: Cursor, load: Callable[[str], Sequence[str]]) -> Relation:
         """`load` creates the table that it is given, and returns the users' column names."""
         scan = Scan(f"memory.main.oml_{uuid.uuid4().hex}", keeps_order=True)
         weakref.finalize(scan, self._unused_tables.put, scan.sql)
-        return describe(cursor, scan, load(cursor, scan.sql))
+        return describe(cursor, scan, self._queries.run(cursor, lambda: load(scan.sql)))
 
     @contextmanager
     def _prepared(
         self, query: Query, names: Sequence[str] | None = None, access: Access | None = None
     ) -> Iterator[tuple[Cursor, str]]:
         statement = self._compile(query, names)
+        for scan in statement.scans.intersection(self._parquet):
+            self._parquet[scan].check_unchanged()
         self._kernels.register(statement.scores)
         if access is None and any(scan.sql.startswith(LASTING) for scan in statement.scans):
             access = "read"

@@ -13,10 +13,15 @@ _MANY_VALUES = 20
 
 
 def column_sql(
-    columns: list[Column], as_text: Collection[int], usual_mark: str | None, one_locale: bool
+    columns: list[Column],
+    as_text: Collection[int],
+    not_text: Collection[int],
+    usual_mark: str | None,
+    one_locale: bool,
 ) -> list[str]:
     """SQL for each column's typed values.
 
+    In the columns `not_text`, NA is missing even with no other value beside it.
     `usual_mark` is the decimal mark that the file's format suggests. With `one_locale`, a mark
     that is proven in some columns counts for the others.
     """
@@ -37,6 +42,8 @@ def column_sql(
             return number_sql(column, usual_mark)
         if column.index in dates:
             return dates[column.index].sql(usual_order)
+        if column.index in not_text and not _n_values(column):
+            return column.text(MISSING)
         return _words_sql(column)
 
     return [sql(column) for column in columns]

@@ -36,9 +36,12 @@ def load_file(
     """
     stage = Stage(cursor)
     try:
-        formats = {_stage_file(stage, file, options) for file in _expand(path)}
+        formats = {_stage_file(stage, file, options) for file in expand(path)}
         names = _distinct(stage.names)
         as_text = {_find_column(name, names, path) for name in options.text_columns}
+        expected = {i: options.expects_text(name) for i, name in enumerate(names)}
+        as_text.update(i for i, is_text in expected.items() if is_text)
+        not_text = {i for i, is_text in expected.items() if is_text is False}
         # Where commas separate the fields, they are not the decimal mark.
         usual_mark = "." if formats <= {",", "json"} else None
         if "json" in formats:
@@ -47,7 +50,7 @@ def load_file(
         # A column with neither a name nor values is padding.
         columns = [c for c in surveyed if stage.names[c.index] or c.counts.keys() - {"null"}]
         columns = columns or surveyed
-        values = column_sql(columns, as_text, usual_mark, one_locale="workbook" not in formats)
+        values = column_sql(columns, as_text, not_text, usual_mark, "workbook" not in formats)
         select = ", ".join(f"{value} AS c{i}" for i, value in enumerate(values))
         stage.query(f"CREATE TABLE {table} AS SELECT {select} FROM {stage.table}")
         return [column.name for column in columns]
@@ -55,7 +58,7 @@ def load_file(
         stage.drop()
 
 
-def _expand(path: str) -> list[str]:
+def expand(path: str) -> list[str]:
     full = os.path.expanduser(path)
     if os.path.isdir(full):
         pattern = os.path.join(path, "*.csv")

@@ -2,8 +2,9 @@
 
 import io
 import shlex
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, fields
+from functools import cached_property
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,6 +20,7 @@ class ReadOptions:
     footer_rows  : how many non-empty rows at the end are not data
     text_columns : columns to keep as text
     missing      : more spellings of a missing value, for every column
+    expected     : whether each column that a model takes is text; a few rows may not show that
     """
 
     encoding: str | None = None
@@ -30,6 +32,7 @@ class ReadOptions:
     footer_rows: int | None = None
     text_columns: Sequence[str] = ()
     missing: Sequence[str] = ()
+    expected: Mapping[str, bool] | None = None
 
     def __post_init__(self) -> None:
         if self.delimiter in ("tab", r"\t"):
@@ -51,7 +54,16 @@ class ReadOptions:
 
     def given(self) -> list[str]:
         """The names of the options that are set."""
-        return [f.name for f in fields(self) if getattr(self, f.name) != f.default]
+        options = (f for f in fields(self) if f.name != "expected")
+        return [f.name for f in options if getattr(self, f.name) != f.default]
+
+    def expects_text(self, name: str) -> bool | None:
+        """None if nothing is expected of this column."""
+        return self._expected_in_any_case.get(name.casefold())
+
+    @cached_property
+    def _expected_in_any_case(self) -> dict[str, bool]:
+        return {name.strip().casefold(): text for name, text in (self.expected or {}).items()}
 
     def refuse(self, names: Collection[str], file_kind: str) -> None:
         """Fail if one of these options is set, since it would have no effect."""

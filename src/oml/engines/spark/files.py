@@ -23,7 +23,7 @@ def read_file(
 ) -> tuple[DataFrame, Sequence[str]] | pa.Table:
     """Rows that Spark reads, with their positions and the columns' names; or a table to push."""
     if "://" in path:
-        if options or Path(path).suffix.lower() not in ("", *_PARQUET):
+        if options.keys() - {"expected"} or Path(path).suffix.lower() not in ("", *_PARQUET):
             raise ValueError(
                 "A URL must name Parquet files, and takes no options. Load other formats with "
                 "Spark's own reader, as a view, and sync that."

@@ -57,6 +57,8 @@ class Dialect:
         "shift_32": "({0} >> 32)",
         "std": "stddev_samp({0})",
         "sum": "sum({0})",
+        "trim": "trim({0})",
+        "trim_zeros": "trim(LEADING '0' FROM {0})",
         "trimmed_lower_case": "lower(trim({0}))",
         "zero_as_null": "nullif({0}, 0)",
     }

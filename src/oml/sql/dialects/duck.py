@@ -3,7 +3,7 @@ from collections.abc import Sequence
 from typing import ClassVar
 
 from oml.sql.dialects.base import Dialect
-from oml.sql.expressions import Call, Score
+from oml.sql.expressions import Call, Constant, Score
 from oml.sql.types import Type
 
 
@@ -36,6 +36,11 @@ class DuckDB(Dialect):
         # Without an exponent it would be a DECIMAL.
         spelt = repr(value) if "e" in repr(value) else f"{value!r}e0"
         return f"({spelt})" if value < 0 else spelt
+
+    def constant(self, constant: Constant) -> str:
+        if constant.type is Type.TIMESTAMP and getattr(constant.value, "nanosecond", None):
+            return f"CAST({self.text(str(constant.value))} AS TIMESTAMP_NS)"
+        return super().constant(constant)
 
     def binary(self, value: bytes) -> str:
         return f"unhex('{value.hex()}')"
