@@ -77,6 +77,28 @@ def test_a_file_from_a_european_spreadsheet_gives_the_same_figures(run):
     assert run(f"{FIT} --json".replace("c.csv", "eu.csv")).out == clean
 
 
+def test_a_few_rows_are_read_as_the_training_file_was(run):
+    plans = np.array(["1.0", "2.0", "None", "3+"])[(TABLE.AGE - 18) // 16]
+    table = TABLE.drop(columns="AGE").assign(PLAN=plans)
+    table.to_csv("c.csv", index=False, na_rep="NA")
+    run(FIT)
+    run("score c.csv --model m.oml --out all.csv")
+    few = (table.PLAN != "3+") & table.SPEND.isna() & table.REGION.notna()
+    table[few].to_csv("few.csv", index=False, na_rep="NA")
+    assert "'SPEND' is empty" in run("score few.csv --model m.oml --out some.csv").err
+    assert list(read("some.csv").PROBABILITY_OF_Yes) == list(
+        read("all.csv").PROBABILITY_OF_Yes[few]
+    )
+
+
+def test_load_changes_nothing_if_one_file_does_not_fit(run):
+    TABLE.to_csv("d.csv", index=False)
+    run("load c.csv d.csv")
+    TABLE.drop(columns="AGE").to_csv("d.csv", index=False)
+    assert "its columns are" in run("load c.csv d.csv --append", status=1).err
+    assert json.loads(run("evaluate c --target BUY --score AGE --json").out)["rows"] == 800
+
+
 def test_campaign(run):
     run(FIT)
     line = "campaign c.csv --model m.oml --id ID --out l.csv --top 40 --control 0.25 --reasons 1"
@@ -112,6 +134,9 @@ def test_load_then_use_the_table(run):
         (FIT.replace("m.oml", "c.csv"), 1, "would replace"),
         (FIT.replace("m.oml", "absent/m.oml"), 1, "folder does not exist"),
         (f"{FIT} --set RFOR_NUM_TREE=5", 1, "RFOR_NUM_TREES"),
+        (f"{FIT} --report r.pdf", 1, ".html"),
+        ("score '*.csv' --model m.oml --out c.csv", 1, "would replace"),
+        ("fit T --target BUY --model c.csv", 1, "is no model"),
         (f"{FIT} --algorithm svm", 1, "must be rf"),
         (f"{FIT} --decimal x", 1, "--decimal"),
         ("evaluate c.csv --target BUY", 1, "--model"),

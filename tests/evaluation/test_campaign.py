@@ -71,10 +71,31 @@ def test_a_null_in_exclude_leaves_out_nobody(model, prospects, ranked, form):
     assert list(listed.RANK[:2]) == [1, 2]
 
 
-def test_exclude_of_another_type_is_refused_unless_empty(model, prospects):
-    with pytest.raises(TypeError, match="exclude holds text"):
-        oml.campaign(prospects, model, "ID", exclude=["1000"])
-    assert len(oml.campaign(prospects, model, "ID", exclude=[])) == len(TABLE)
+def test_exclude_finds_ids_that_a_spreadsheet_changed(model, ranked):
+    frame = oml.push(TABLE.drop(columns="BUY").assign(ID=TABLE.ID.map("{:06}".format)))
+    first, second = ranked.ID[:2]
+    for banned in ([first], [float(first), None], [f" {first:06} "]):
+        assert oml.campaign(frame, model, "ID", top=1, exclude=banned)["ID"].pull() == [
+            f"{second:06}"
+        ]
+    assert len(oml.campaign(frame, model, "ID", exclude=[])) == len(TABLE)
+    with pytest.warns(UserWarning, match="No id in the list to exclude"):
+        oml.campaign(frame, model, "ID", exclude=["nobody"])
+
+
+@pytest.mark.parametrize("form", [lambda ids: ids, lambda ids: ids.pull()], ids=["series", "list"])
+def test_a_second_campaign_draws_its_control_group_anew(model, prospects, form):
+    first = oml.campaign(prospects, model, "ID", top=2000, control=0.2)
+    contacted = form(first[first["GROUP"] == "contact", "ID"])
+    second = oml.campaign(prospects, model, "ID", top=400, control=0.2, exclude=contacted)
+    assert (second["GROUP"] == "control").mean() == pytest.approx(0.2, abs=0.07)
+
+
+def test_a_computed_target_is_not_taken_for_its_column(engine):
+    frame = oml.push(TABLE)
+    model = oml.rf(RFOR_NUM_TREES=5).fit(frame, 1 - frame["BUY"], case_id="ID")
+    assert "BUY" not in model.attributes
+    assert len(oml.campaign(frame, model, "ID")) == len(TABLE)
 
 
 def test_the_control_group_is_near_its_share_after_a_split_and_repeats(model, prospects):

@@ -32,11 +32,13 @@ def test_clean_data_raises_nothing(n_rows):
         lambda t: np.where(t.BUY, "closed", "open"),
         lambda t: t.BUY * 100 + t.AGE / 7,
         lambda t: t.AGE.where(t.BUY == 1),
+        lambda t: t.BUY * (t.ID * 7.3 % 91 + 1),
     ],
-    ids=["category", "threshold", "only for buyers"],
+    ids=["category", "threshold", "only for buyers", "0 for the others"],
 )
-def test_a_predictor_that_gives_the_target_away(leak):
-    [sentence] = warnings_of(customers(2000).assign(LEAK=leak))
+@pytest.mark.parametrize("n_rows", [300, 2000])
+def test_a_predictor_that_gives_the_target_away(leak, n_rows):
+    [sentence] = warnings_of(customers(n_rows).assign(LEAK=leak))
     assert "'LEAK' gives the target away" in sentence
 
 
@@ -65,3 +67,35 @@ def test_the_sketch_estimates_the_overlap(n_cases, share):
     evaluated = hashes[round(n_cases * (1 - share)) :][:n_cases]
     found = sketch.trained_share(evaluated[evaluated < sketch.limit])
     assert found == pytest.approx(share, rel=0.3)
+
+
+def test_ids_that_a_bad_join_repeated_are_found_and_stay_out_of_the_model():
+    table = customers().assign(EMAIL=lambda t: t.ID.map("{}@example.com".format))
+    frame = oml.push(pd.concat([table, table[:50]]).drop(columns="ID"))
+    with pytest.warns(UserWarning, match="'EMAIL' looks like an id"):
+        model = oml.rf().fit(frame, "BUY")
+    assert "@" not in repr(model._fitted.attributes)
+
+
+def test_a_quantity_as_the_target_and_too_few_rows_to_split():
+    assert "'AGE' looks like a quantity" in warnings_of(customers(), "AGE")[0]
+    assert "No tree found a split" in warnings_of(customers(12))[0]
+
+
+def test_values_that_training_did_not_see():
+    def with_towns(seed):
+        return customers(600, seed).assign(
+            TOWN=np.random.default_rng(seed).zipf(1.3, 600).astype(str)
+        )
+
+    model = oml.rf().fit(oml.push(with_towns(0)), "BUY", case_id="ID")
+    for seed in range(1, 6):
+        assert (
+            model.check(oml.push(with_towns(seed)))
+            == model.check(oml.push(with_towns(seed)[:3]))
+            == []
+        )
+    table = with_towns(1)
+    changed = oml.push(table.assign(REGION=table.REGION.str.upper(), AGE=None, ID=table.ID + 5000))
+    assert [sentence.split("'")[1] for sentence in model.check(changed)] == ["AGE", "REGION"]
+    assert model.evaluate(changed, "BUY").warnings[:2] == model.check(changed)

@@ -75,7 +75,8 @@ def test_every_kind_of_predictor_is_learnt():
 
 
 def test_with_nothing_to_learn_it_predicts_the_commoner_class():
-    model, frame = fitted(pd.DataFrame({"X": None, "BUY": [0, 1, 1, 1] * 25}), case_id=None)
+    with pytest.warns(UserWarning, match="No tree found a split"):
+        model, frame = fitted(pd.DataFrame({"X": None, "BUY": [0, 1, 1, 1] * 25}), case_id=None)
     assert model.score(frame, "BUY") == 0.75
 
 
@@ -180,3 +181,17 @@ def test_a_target_from_other_rows_is_refused():
     train, test = oml.push(customers()).split()
     with pytest.raises(ValueError, match="same rows"):
         oml.rf().fit(train.drop("BUY"), test["BUY"])
+
+
+def test_yes_and_no_in_any_spelling_give_one_model_and_one_score():
+    table = customers().assign(OLD=lambda t: t.AGE > 45).drop(columns="AGE")
+    model, frame = fitted(table)
+    expected = model.predict_proba(frame).pull()
+    for no, yes in (("No", "Yes"), ("n ", "Y"), ("Nein", "JA"), ("NO", "SÍ"), (0, 1)):
+        respelt = oml.push(table.assign(OLD=np.where(table.OLD, yes, no)))
+        assert model.predict_proba(respelt).pull().equals(expected)
+    mixed = np.where(table.BUY, "Yes", "No").astype(object)
+    mixed[::5] = np.where(table.BUY, "yes ", "N")[::5]
+    again, frame = fitted(table.assign(BUY=mixed, OLD=np.where(table.OLD, "Y", "N")))
+    assert again.classes == ["No", "Yes"]
+    assert again.predict_proba(frame).pull().to_numpy().tolist() == expected.to_numpy().tolist()

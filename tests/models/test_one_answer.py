@@ -1,5 +1,6 @@
 import oml
 from oml.fitted import archive
+from oml.training.ids import count_ids
 from tests.samples import customers
 
 
@@ -29,3 +30,9 @@ def test_rows_beyond_memory_give_the_same_model_through_a_scratch_file(engine, m
     monkeypatch.setattr(frame._engine, "memory_budget", 2**21)
     monkeypatch.delattr("oml.training.forest.grow_forest")
     assert fit() == in_memory
+
+
+def test_ids_are_counted_in_parts_where_memory_is_short(duckdb_engine, monkeypatch):
+    ids = oml.push([*range(5000), 7, 7, 8, None, None])
+    monkeypatch.setattr(ids._engine, "memory_budget", 100_000)
+    assert count_ids(ids._engine, ids._rows, ids._expr) == (3, 2)

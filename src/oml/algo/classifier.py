@@ -24,9 +24,9 @@ from oml.progress import Progress
 from oml.sql import functions as fn
 from oml.sql.expressions import Expr
 from oml.store import models
-from oml.training.checks import suspect_predictors
+from oml.training.checks import doubts
 from oml.training.examples import Examples, class_counts, find_examples
-from oml.training.matching import as_frame, predictor_columns, target_column
+from oml.training.matching import as_frame, predictor_columns, target_column, unfamiliar_values
 from oml.training.preparation import Prepared, prepare
 
 _DEFAULT_REASONS = 5
@@ -98,7 +98,7 @@ class ClassifierModel(odmModel):
             costs=costs,
             case_id=examples.case_id and examples.case_id[0],
             attributes=prepared.attributes,
-            warnings=tuple(suspect_predictors(prepared, estimator.importance)),
+            warnings=tuple(doubts(prepared, estimator.importance)),
             sketch=prepared.sketch(),
             estimator=estimator,
         )
@@ -187,6 +187,14 @@ class ClassifierModel(odmModel):
         n_right = x._engine.count(x._rows.where(right))
         return np.float64(round(n_right / sum(counts.values()), 6))
 
+    def check(self, x: DataFrame) -> list[str]:
+        """Sentences on predictors that are empty, or hold unknown values, unusually often.
+
+        `predict` runs no query, so it cannot tell. Reports, campaigns and commands call this.
+        """
+        model, x = self._fitted, as_frame(x)
+        return unfamiliar_values(model, x, predictor_columns(model, x))
+
     def evaluate(self, x: DataFrame, y: Any, **options: Any) -> Report:
         """A `Report` on rows that the model has not seen. It takes `oml.evaluate`'s options."""
         return evaluate_model(self, x, y, **options)
@@ -203,7 +211,10 @@ def _examples(x: DataFrame, y: Any, case_id: str | None, settings: Settings) -> 
     identified = None if case_id is None else (case_id, x._column(case_id))
     predictors = {
         name: x._column(name)
-        for name in sorted(set(x._names) - {target[0], case_id}, key=lambda n: (folded(n), n))
+        for name in sorted(
+            set(x._names) - {target[0], case_id, *getattr(y, "_names", ())},
+            key=lambda n: (folded(n), n),
+        )
         if x._column(name) is not target[1]
     }
     size = settings["ODMS_SAMPLE_SIZE"]
@@ -245,5 +256,5 @@ def _count(value: Any, argument: str) -> int:
 def _beside(x: DataFrame, supplemental: Vector | None, outputs: Mapping[str, Expr]) -> DataFrame:
     kept = [] if supplemental is None else x._aligned(supplemental, "supplemental_cols")
     if clashes := [name for name, _ in kept if name in outputs]:
-        raise ValueError(f"supplemental_cols has {listed(clashes)}, as the result does. Rename it.")
+        raise ValueError(f"The data has {listed(clashes)} already. Rename it, or leave it out.")
     return x._frame([*kept, *outputs.items()])

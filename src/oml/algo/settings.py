@@ -81,13 +81,18 @@ def setting_key(name: str) -> str:
 
 
 def normalized(params: Mapping[str, Any]) -> dict[str, Any]:
-    """The user's settings under lower-case keys. NumPy numbers become Python's."""
+    """The user's settings under lower-case keys. Numbers become int or float, to be stored."""
     result: dict[str, Any] = {}
     for name, value in params.items():
         if setting_key(name) in result:
             raise ValueError(f"The setting {setting_key(name).upper()} is given twice.")
-        result[setting_key(name)] = value.item() if hasattr(value, "item") else value
+        result[setting_key(name)] = _plain(value)
     return result
+
+
+def _plain(value: Any) -> Any:
+    value = value.item() if hasattr(value, "item") else value
+    return float(value) if isinstance(value, numbers.Real) and not isinstance(value, int) else value
 
 
 def resolve(

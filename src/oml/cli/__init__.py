@@ -1,5 +1,6 @@
 """The `oml` command. Each command only reads its arguments and calls the library."""
 
+import re
 import sys
 import warnings
 from collections.abc import Sequence
@@ -7,6 +8,7 @@ from typing import Any
 
 import typer
 
+import oml
 from oml.cli import commands, demo
 
 app = typer.Typer(
@@ -31,6 +33,9 @@ for command in (
 def main(arguments: Sequence[str] | None = None) -> int:
     """An error is one line on standard error, and a status other than 0."""
     arguments = sys.argv[1:] if arguments is None else arguments
+    if list(arguments) == ["--version"]:
+        print(f"onsite-ml {oml.__version__}")
+        return 0
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("default", UserWarning)
@@ -47,9 +52,15 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _fail(message: str, status: int = 1) -> int:
-    print("Error:", *message.splitlines(), file=sys.stderr)
+    print("Error:", *_for_commands(message).splitlines(), file=sys.stderr)
     return status
 
 
 def _show_warning(message: Warning | str, *where: Any, **more: Any) -> None:
-    print(f"Warning: {message}", file=sys.stderr)
+    print(f"Warning: {_for_commands(str(message))}", file=sys.stderr)
+
+
+def _for_commands(message: str) -> str:
+    """The library's messages name its keywords."""
+    message = re.sub(r" To read a file as the model needs it, .*", "", message)
+    return re.sub(r"\b(positive|threshold|score|prediction)=(?=\W|$)", r"--\1", message)

@@ -13,7 +13,14 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 import oml
-from oml.cli.inputs import FILE_SUFFIXES, Data, Reader, check_outputs, with_reader
+from oml.cli.inputs import (
+    FILE_SUFFIXES,
+    Data,
+    Reader,
+    check_model_and_page,
+    check_outputs,
+    with_reader,
+)
 from oml.progress import Progress
 
 Target = Annotated[str, Option(metavar="COLUMN", help="The column with the actual class.")]
@@ -60,10 +67,13 @@ def fit(
     if not 0 < holdout < 1:
         raise ValueError(f"--holdout must be between 0 and 1; got {holdout}.")
     check_outputs([model, report], [data])
+    check_model_and_page(model, report)
     trained = getattr(oml, algorithm.lower())().set_params(**dict(map(_setting, settings or ())))
     frame = reader.open(data)
     target, case_id = frame._spelt(target), case_id and frame._spelt(case_id)
-    frame = frame.drop([frame._spelt(name) for name in drop or ()])
+    frame = frame.drop([n for n in map(frame._spelt, drop or ()) if n not in (target, case_id)])
+    if case_id == target:
+        raise ValueError(f"{target!r} cannot be both --target and --id.")
     train, test = frame.split((1 - holdout, holdout), hash_cols=case_id)
     with _collected_warnings() as raised:
         trained.fit(train, target, case_id=case_id)
@@ -109,8 +119,9 @@ def evaluate(
     if (model is None) == (score is None and prediction is None):
         raise ValueError("Give either --model, or --score or --prediction.")
     check_outputs([report], [data, model])
+    check_model_and_page(None, report)
     trained = model and oml.load_model(model)
-    frame = reader.open(data)
+    frame = reader.open(data, like=trained)
     columns = {"score": score, "prediction": prediction, "weight": weight, "by": by}
     options: dict[str, Any] = {
         option: frame._spelt(name)
@@ -133,9 +144,11 @@ def score(reader: Reader, data: Data, model: ModelFile, out: OutFile, keep: Kept
     """Write each row with its prediction and probabilities. All columns stay, unless --keep."""
     check_outputs([out], [data, model])
     write, trained = _writer(out), oml.load_model(model)
-    frame = reader.open(data)
+    frame = reader.open(data, like=trained)
     kept = frame[[frame._spelt(name) for name in keep]] if keep else frame
     with _collected_warnings(), Progress("Scoring"):
+        for sentence in trained.check(frame):
+            warnings.warn(sentence, stacklevel=1)
         write(trained.predict(frame, kept).concat(trained.predict_proba(frame)), out)
     print(f"Wrote {len(frame):,} scored rows to {out}.")
 
@@ -169,7 +182,7 @@ def campaign(
     """Write the list of whom to contact, best first."""
     check_outputs([out], [data, model, exclude])
     write, trained = _writer(out), oml.load_model(model)
-    frame = reader.open(data)
+    frame = reader.open(data, like=trained)
     case_id = frame._spelt(case_id)
     with Progress("Ranking"):
         contacts = oml.campaign(
@@ -180,7 +193,7 @@ def campaign(
             budget=budget,
             cost=cost,
             value=value and _number_or_column(value, frame),
-            exclude=exclude and _excluded_ids(reader, exclude, frame[case_id]),
+            exclude=exclude and _excluded_ids(exclude, case_id),
             control=control,
             reasons=reasons,
             positive=positive,
@@ -191,6 +204,8 @@ def campaign(
         write(contacts, out)
     sizes = Counter(dict(contacts.crosstab("GROUP").pull(aslist=True)))
     print(f"Wrote {out}: {sizes['contact']:,} to contact, {sizes['control']:,} held back.")
+    if not sizes and value is not None:
+        print("No row that is left has an expected profit above 0.")
 
 
 @with_reader
@@ -201,6 +216,8 @@ def load(
     append: Annotated[bool, Option("--append", help="Add to tables that exist.")] = False,
 ) -> None:
     """Store each file as a table, named after the file."""
+    from oml.core.tables import checked
+
     files = [file for path in paths for file in (_data_files(path) if path.is_dir() else [path])]
     tables = {file: Path(file.name.removesuffix(".gz")).stem for file in files}
     names = [*tables.values(), *oml.sync(schema, regex_match=True, table="")]
@@ -208,8 +225,11 @@ def load(
     for file, table in tables.items():
         if counts[table.casefold()] > 1 and not append:
             raise ValueError(f"The table {table!r}, for {file}, is taken. --append adds to it.")
-    # A file that cannot be read stops the command before any table is made.
+    # A file that cannot be read or stored stops the command before any table is made.
     frames = {file: reader.open(str(file.absolute())) for file in tables}
+    for file, table in tables.items():
+        frame = frames[file]
+        checked(frame._engine, frame._query, frame._names, table, schema, append)
     for file, table in tables.items():
         with Progress(f"Storing {table}"):
             oml.create(frames[file], table, append=append, schema=schema)
@@ -241,12 +261,14 @@ def _number_or_column(text: str, frame: Any) -> float | str:
         return frame._spelt(text)
 
 
-def _excluded_ids(reader: Reader, source: str, ids: Any) -> Any:
-    listed = Reader({}).open(source)
-    name = listed._spelt(ids._names[0])
-    if isinstance(ids, oml.String) and not isinstance(listed[name], oml.String):
-        listed = reader.keeping_text(name).open(source)
-    return listed[name]
+def _excluded_ids(source: str, case_id: str) -> Any:
+    try:
+        listed = Reader({}).open(source)
+        return listed[listed._spelt(case_id)]
+    except ValueError as error:
+        raise ValueError(
+            f"--exclude is read with no options; save it with the one column {case_id!r}. {error}"
+        ) from error
 
 
 def _writer(path: Path) -> Callable[[Any, Path], None]:

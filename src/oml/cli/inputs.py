@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import functools
+import glob
 import inspect
 import os
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -49,16 +50,13 @@ class Reader:
 
     options: dict[str, Any]
 
-    def open(self, data: str) -> DataFrame:
+    def open(self, data: str, like: Any = None) -> DataFrame:
         if is_file(data):
             with Progress(f"Reading {data}"):
-                return oml.read(data, **self.options)
+                return oml.read(data, like, **self.options)
         if self.options:
             raise ValueError(f"{data} is no file, so the options for reading files do not apply.")
         return _table(data)
-
-    def keeping_text(self, column: str) -> Reader:
-        return replace(self, options={"text_columns": [column]})
 
 
 def is_file(data: str) -> bool:
@@ -108,10 +106,26 @@ def with_reader(command: Callable[..., None]) -> Callable[..., None]:
 
 def check_outputs(outputs: list[Path | None], inputs: list[str | Path | None]) -> None:
     """Fail before the work, not after it, and never write over an input."""
-    taken = {Path(path).resolve() for path in inputs if path is not None}
+    taken = {
+        Path(file).resolve()
+        for path in inputs
+        if path
+        for file in (path, *glob.glob(str(path), recursive=True))
+    }
     for path in filter(None, outputs):
         if not path.resolve().parent.is_dir():
             raise FileNotFoundError(f"Cannot write {path}: its folder does not exist.")
         if path.resolve() in taken:
             raise ValueError(f"Writing {path} would replace another file of this command.")
         taken.add(path.resolve())
+
+
+def check_model_and_page(model: Path | None, page: Path | None) -> None:
+    """A slip of the hand must not replace a database or a data file."""
+    if page is not None and page.suffix.lower() not in (".html", ".htm"):
+        raise ValueError(f"--report must end in .html; got {page}.")
+    if model is not None and model.is_file() and model.stat().st_size:
+        try:
+            oml.load_model(model)
+        except ValueError as error:
+            raise ValueError(f"{model} exists, and is no model. Name another file.") from error

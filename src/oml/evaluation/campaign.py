@@ -21,8 +21,10 @@ from oml.sql import functions as fn
 from oml.sql.expressions import Expr, SortKey
 from oml.sql.hashing import below_share
 from oml.sql.plan import Join, JoinKey, Rows
+from oml.sql.types import Type
 from oml.training.examples import class_counts
-from oml.training.matching import as_frame, predictor_columns
+from oml.training.ids import count_ids
+from oml.training.matching import as_frame, predictor_columns, unfamiliar_values
 
 _MAX_REASONS = 100
 
@@ -59,6 +61,8 @@ def campaign(
 
     >>> oml.campaign(customers, model, "CUST_ID", budget=5000, cost=2, value=40, control=0.1)
     """
+    if not hasattr(type(model), "_fitted"):
+        raise TypeError(f"model must be a fitted model, as from oml.load_model; got {model!r}.")
     fitted, frame = model._fitted, as_frame(frame)
     length = _length(top, budget, cost, value)
     control = _checked("control", control, below=1)
@@ -71,12 +75,13 @@ def campaign(
         frame = frame.concat({"value of a response": value})
         value = "value of a response"
     _warn_of_bad_ids(frame, case_id)
-    if exclude is not None:
-        frame = _without(frame, case_id, exclude)
+    frame, n_excluded = (frame, 0) if exclude is None else _without(frame, case_id, exclude)
     if not include_positive and frame._spelt(fitted.target) in frame:
         frame = _not_yet_positive(frame, fitted, index)
 
     ids, predictors = frame._column(case_id), predictor_columns(fitted, frame)
+    for sentence in unfamiliar_values(fitted, frame, predictors):
+        warn(sentence)
     probability = fitted.unweighted(fitted.probabilities(predictors))[index]
     profit = _profit(frame, probability, value, cost)
     order = [SortKey(probability, ascending=False), SortKey(ids)]
@@ -84,7 +89,10 @@ def campaign(
     if value is not None:
         rows, order = rows.where(fn.compare(profit, ">", 0)), [SortKey(profit, False), *order]
     rows = rows.sorted(*order) if length is None else rows.sorted(*order).limit(length)
-    held_back = below_share(random_hash(rows, ("control", seed), [ids], control), control)
+    # Without an earlier list's contacts, its control group is on top: that draw must not recur.
+    held_back = below_share(
+        random_hash(rows, ("control", seed), [ids], control, n_excluded), control
+    )
     columns = [
         (case_id, ids),
         *((name, frame._column(name)) for name in as_names(supplemental_cols) if name != case_id),
@@ -144,13 +152,14 @@ def _count(frame: DataFrame, condition: Expr) -> int:
 
 
 def _warn_of_bad_ids(frame: DataFrame, case_id: str) -> None:
-    counts = [fn.aggregate(op, frame._column(case_id)) for op in ("count", "count_distinct")]
-    present, distinct = frame._engine.aggregate(frame._rows, counts)
-    if present > distinct:
+    counts = count_ids(frame._engine, frame._rows, frame._column(case_id))
+    if counts.repeated:
         warn(
-            f"The case id {case_id!r} is repeated in {formats.rows(present - distinct)}, as after "
+            f"The case id {case_id!r} is repeated in {formats.rows(counts.repeated)}, as after "
             "a join that matched more than once. Those cases may be listed twice."
         )
+    if counts.missing:
+        warn(f"There is no {case_id!r} in {formats.rows(counts.missing)}. They may be listed.")
 
 
 def _not_yet_positive(frame: DataFrame, fitted: Classifier, index: int) -> DataFrame:
@@ -170,24 +179,35 @@ def _not_yet_positive(frame: DataFrame, fitted: Classifier, index: int) -> DataF
     return frame._with_rows(frame._rows.where(fn.is_null(fn.index_in(target, spellings))))
 
 
-def _without(frame: DataFrame, case_id: str, exclude: Any) -> DataFrame:
-    """By a join, since NOT IN would drop every row if one listed id were NULL."""
+def _without(frame: DataFrame, case_id: str, exclude: Any) -> tuple[DataFrame, int]:
+    """The other rows, and the count of those left out.
+
+    By a join, since NOT IN would drop every row if one listed id were NULL.
+    """
     banned_rows, banned = _listed_ids(frame, exclude)
     banned_rows = banned_rows.where(fn.not_null(banned))
-    ids = frame._column(case_id)
-    if banned.type.family is not ids.type.family:
-        if not frame._engine.count(banned_rows):
-            return frame
-        raise TypeError(
-            f"exclude holds {banned.type.value} values, and {case_id!r} holds {ids.type.value} "
-            "values. Read both as one type."
-        )
-    ids, banned = fn.unify(ids, banned)
-    distinct = banned_rows.grouped(banned).with_draws(0)
+    if not frame._engine.count(banned_rows):
+        return frame, 0
+    ids, banned = _comparable(frame._column(case_id), banned)
+    distinct = banned_rows.grouped(banned)
     key = JoinKey(fn.nan_as_null(ids), distinct.key[0], nulls_match=False)
     join = Join(frame._rows, distinct, "left", (key,))
-    kept = join.rows().where(fn.is_null(join.from_right(key.right)))
-    return frame._frame(((name, join.from_left(expr)) for name, expr in frame._items), kept)
+    is_kept = fn.is_null(join.from_right(key.right))
+    n_excluded = frame._engine.count(join.rows().where(fn.not_(is_kept)))
+    if not n_excluded:
+        warn(f"No id in the list to exclude is in {case_id!r}. Are they spelt alike?")
+    columns = ((name, join.from_left(expr)) for name, expr in frame._items)
+    return frame._frame(columns, join.rows().where(is_kept)), n_excluded
+
+
+def _comparable(ids: Expr, banned: Expr) -> tuple[Expr, ...]:
+    """Ids that went through a spreadsheet as numbers have lost their leading zeros."""
+    sides = ids, banned
+    if Type.TEXT not in (ids.type, banned.type):
+        return fn.unify(*sides)
+    whole = (fn.cast(side, Type.INTEGER) if side.type is Type.FLOAT else side for side in sides)
+    zeros = ids.type is not banned.type
+    return tuple(fn.without_padding(fn.cast(side, Type.TEXT), zeros) for side in whole)
 
 
 def _listed_ids(frame: DataFrame, exclude: Any) -> tuple[Rows, Expr]:

@@ -19,6 +19,7 @@ from oml.evaluation.labels import SCORE_PREFIX, listed, positive_class
 from oml.evaluation.models import Model, doubts_about, scores_of
 from oml.evaluation.runs import paired_squares
 from oml.sql.expressions import Expr
+from oml.training.matching import predictor_columns
 
 MAX_COMPARED = 100
 
@@ -95,7 +96,8 @@ def _entrant(frame: DataFrame, given: Any, case_id: ColumnLike | None) -> _Entra
             "Add its scores to the frame, and give that column's name."
         )
     fitted = given._fitted
-    scores, doubts = scores_of(fitted, frame), doubts_about(fitted, frame, case_id)
+    scores = scores_of(fitted, predictor_columns(fitted, frame))
+    doubts = doubts_about(fitted, frame, case_id)
     return _Entrant(scores, fitted.classes, fitted.class_counts, doubts, fitted.importance)
 
 

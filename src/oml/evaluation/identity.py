@@ -6,6 +6,7 @@ from oml.evaluation.cases import Cases, Column
 from oml.fitted.sketch import IdSketch, case_hash
 from oml.sql import functions as fn
 from oml.sql.hashing import HASH_RANGE
+from oml.training.ids import count_ids
 
 # Bounds the memory. The smallest hashes are a fair sample of the cases.
 _MOST_HASHES = 100_000
@@ -14,9 +15,8 @@ _MOST_HASHES = 100_000
 def repeated_ids(cases: Cases) -> list[str]:
     if cases.case_id is None:
         return []
-    counts = [fn.aggregate(op, cases.case_id.expr) for op in ("count", "count_distinct")]
-    n_ids, n_distinct = cases.engine.aggregate(cases.rows, counts)
-    return checks.repeated_ids(cases.case_id.name, n_ids - n_distinct)
+    counts = count_ids(cases.engine, cases.rows, cases.case_id.expr)
+    return checks.repeated_ids(cases.case_id.name, counts.repeated)
 
 
 def trained_on(frame: DataFrame, ids: Column, sketch: IdSketch) -> list[str]:

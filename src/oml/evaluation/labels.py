@@ -9,16 +9,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from oml.fitted.answers import SPELLINGS
+
 SCORE_PREFIX = "PROBABILITY_OF_"
 
-# Each pair is a yes and the no that goes with it.
-_SPELLINGS = (
-    *(("yes", "no"), ("y", "n"), ("true", "false"), ("t", "f"), ("positive", "negative")),
-    *(("ja", "nein"), ("oui", "non"), ("sí", "no"), ("si", "no"), ("sim", "não")),
-    *(("はい", "いいえ"), ("あり", "なし"), ("有", "無"), ("是", "否")),
-)
-_YES_OF = {no: yes for yes, no in reversed(_SPELLINGS)}
-_YES = frozenset(yes for yes, _ in _SPELLINGS)
+_YES_OF = {no: yes for yes, no in reversed(SPELLINGS)}
+_YES = frozenset(yes for yes, _ in SPELLINGS)
 
 
 class Positive(NamedTuple):

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
+from oml.fitted import answers
 from oml.sql import functions as fn
 from oml.sql.expressions import Expr
 from oml.sql.types import Type
@@ -11,6 +12,8 @@ from oml.sql.types import Type
 class Kind(StrEnum):
     NUMBER = "number"
     CATEGORY = "text"
+    # Yes or no, in any spelling, so that a file saved again gives the same scores.
+    ANSWER = "yes/no"
     TIME = "date"
     DURATION = "interval"
     # No value in training, so the column's type said nothing.
@@ -23,8 +26,6 @@ KIND_OF_FAMILY = {
     Type.TIMESTAMP: Kind.TIME,
     Type.INTERVAL: Kind.DURATION,
 }
-
-_YES_AND_NO = frozenset({"yes", "no", "y", "n", "true", "false", "t", "f"})
 
 
 @dataclass(frozen=True)
@@ -39,29 +40,28 @@ class Attribute:
     levels: tuple[str, ...] = ()
     last_code: int = 0
     fill: float | None = None
+    # The share of new rows, like those of training, that should count as missing.
+    missing_share: float = 0.0
 
     def accepts(self, type_: Type) -> bool:
         if self.kind is Kind.EMPTY:
             return True
+        if self.kind is Kind.ANSWER:
+            return type_.family in (Type.FLOAT, Type.TEXT)
         # A small file whose codes happen to be all digits is read as integers.
         is_code = self.kind is Kind.CATEGORY and type_ is Type.INTEGER
         return is_code or KIND_OF_FAMILY.get(type_.family) is self.kind
-
-    def _code(self, text: Expr) -> Expr:
-        """A yes/no column may come back from a spreadsheet in another letter case."""
-        plain = [level.strip(" ").lower() for level in self.levels]
-        if len(set(plain)) == len(plain) and _YES_AND_NO.issuperset(plain):
-            return fn.index_in(fn.trimmed_lower_case(text), plain)
-        return fn.index_in(text, self.levels)
 
     def encode(self, column: Expr | None) -> Expr:
         """A FLOAT expression. Training and both forms of scoring all read this one."""
         if column is None or self.kind is Kind.EMPTY:
             value = fn.null(Type.FLOAT)
         elif self.kind is Kind.CATEGORY:
-            value = self._code(fn.cast(column, Type.TEXT))
+            value = fn.index_in(fn.cast(column, Type.TEXT), self.levels)
             if len(self.levels) > self.last_code + 1:
                 value = fn.case([(fn.compare(value, ">", self.last_code), self.last_code)], value)
+        elif self.kind is Kind.ANSWER:
+            value = answers.as_number(column)
         elif self.kind is Kind.NUMBER:
             value = column
         else:

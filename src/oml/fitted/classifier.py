@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from oml.fitted.attribute import Attribute
+from oml.fitted.attribute import Attribute, Kind
 from oml.fitted.estimator import Estimator
 from oml.fitted.reasons import Contributions, TopContributions
 from oml.fitted.sketch import IdSketch
@@ -51,6 +51,13 @@ class Classifier:
     @property
     def used_attributes(self) -> list[Attribute]:
         return [self.attributes[place] for place in self.estimator.features]
+
+    @property
+    def text_or_not(self) -> dict[str, bool]:
+        """Whether each predictor is a category, for reading a file whose rows may not show it."""
+        return {
+            a.name: a.kind is Kind.CATEGORY for a in self.attributes if a.kind is not Kind.EMPTY
+        }
 
     @property
     def probability_names(self) -> list[str]:

@@ -1,4 +1,4 @@
-"""Finds predictors that should not be ones. Each check is silent on clean data."""
+"""Finds what makes a fit suspect. Each check is silent on clean data."""
 
 import re
 
@@ -11,6 +11,9 @@ from oml.training.preparation import Prepared
 # Reached by one predictor alone, on rows that its rule was not made from.
 GIVEAWAY_ACCURACY = 0.98
 _SUSPECTS = 3
+# Of the rows; a bad join repeats some ids.
+_MOSTLY = 0.8
+_MANY_CLASSES = 20
 _FEWEST_ROWS = 50
 _FEWEST_IN_CLASS = 10
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|key|no|nr)$)|[a-z]I[Dd]$")
@@ -18,7 +21,23 @@ _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|key|no|nr)$)|[a-z]I[Dd]$")
 _EXPECTED_REPEATS = 12
 
 
-def suspect_predictors(prepared: Prepared, importance: np.ndarray) -> list[str]:
+def doubts(prepared: Prepared, importance: np.ndarray) -> list[str]:
+    examples, sentences = prepared.examples, _suspect_predictors(prepared, importance)
+    name, target = examples.target
+    if target.type.is_number and len(examples.classes) > max(_MANY_CLASSES, examples.n_rows**0.5):
+        sentences.append(
+            f"The target {name!r} looks like a quantity, but each of its {len(examples.classes)} "
+            "values is taken as a class. Cut it into a few ranges first."
+        )
+    if not importance.any():
+        sentences.append(
+            "No tree found a split, so every row gets the same score. There may be too few rows "
+            "for TREE_TERM_MINREC_NODE and TREE_TERM_MINREC_SPLIT."
+        )
+    return sentences
+
+
+def _suspect_predictors(prepared: Prepared, importance: np.ndarray) -> list[str]:
     sample, target = prepared.sample, prepared.examples.target[0]
     if len(sample.keys) < _FEWEST_ROWS:
         return []
@@ -33,10 +52,11 @@ def suspect_predictors(prepared: Prepared, importance: np.ndarray) -> list[str]:
                 "known only afterwards, leave it out; the figures flatter the model."
             )
     return sentences + [
-        f"The predictor {attribute.name!r} looks like an id: it has another value in each row. "
+        f"The predictor {attribute.name!r} looks like an id: it has another value in most rows. "
         "Pass it as the case id, or leave it out."
         for attribute, values in zip(prepared.attributes, sample.values, strict=True)
-        if attribute.name in prepared.all_distinct or _is_numeric_id(attribute, values)
+        if prepared.n_levels.get(attribute.name, 0) >= _MOSTLY * len(values)
+        or _is_numeric_id(attribute, values)
     ]
 
 
@@ -54,15 +74,23 @@ def _accuracy_alone(prepared: Prepared, attribute: Attribute, values: np.ndarray
     if judged.sum() < 2:
         return 0.0
     shares = counts[:, :, judged] / sizes[judged]
-    guesses = shares.argmax(axis=2)[::-1, :, None]
-    return float(np.take_along_axis(shares, guesses, axis=2).sum() / judged.sum())
+    right = 0.0
+    for learnt, tried in (shares, shares[::-1]):
+        seen = np.flatnonzero(learnt.any(axis=1))
+        if len(seen):
+            # A bin that this half left empty goes with the nearest one that it filled.
+            nearest = seen[
+                np.rint(np.interp(range(len(learnt)), seen, range(len(seen)))).astype(int)
+            ]
+            right += tried[range(len(tried)), learnt[nearest].argmax(axis=1)].sum()
+    return right / judged.sum()
 
 
 def _is_numeric_id(attribute: Attribute, values: np.ndarray) -> bool:
     # The first value settles most columns at once.
     if attribute.kind is not Kind.NUMBER or not values[0].is_integer():
         return False
-    if any(len(np.unique(part, equal_nan=False)) < len(part) for part in (values[:64], values)):
+    if any(len(np.unique(part, equal_nan=False)) < len(part) for part in (values[:256], values)):
         return False
     if not (np.isfinite(values) & (values == np.floor(values))).all():
         return False

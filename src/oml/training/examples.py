@@ -7,6 +7,7 @@ from typing import Any
 from oml.core.draws import random_hash
 from oml.core.names import listed
 from oml.engines.base import Engine
+from oml.fitted import answers
 from oml.fitted.attribute import KIND_OF_FAMILY
 from oml.fitted.sketch import case_hash
 from oml.sql import functions as fn
@@ -14,6 +15,7 @@ from oml.sql.expressions import Expr, SortKey
 from oml.sql.hashing import below_share, hash_of
 from oml.sql.plan import Rows
 from oml.sql.types import Type
+from oml.training.ids import count_ids
 
 MAX_CLASSES = 1000
 MAX_PREDICTORS = 10_000
@@ -56,7 +58,7 @@ def find_examples(
     sample: tuple[int, int] | None = None,
 ) -> Examples:
     """`sample` is a rough number of rows to keep, and the seed that picks them."""
-    _check_columns(predictors, target)
+    _check_columns(predictors, target, case_id)
     if complete_only:
         rows = rows.where(fn.and_(*map(fn.not_null, predictors.values())))
     counts = class_counts(engine, rows, target)
@@ -66,10 +68,15 @@ def find_examples(
         warnings.append(
             f"{_rows(unlabelled)} with no value in {target[0]!r}, left out of training."
         )
+    if target[1].type is Type.TEXT and len(counts) > 2 and answers.are_answers(list(counts)):
+        target = target[0], _one_spelling(target[1], counts)
+        counts = class_counts(engine, rows, target)
     n_rows = sum(counts.values())
     key = random_hash(rows, ("case", 0), ())
     if case_id is not None:
-        rows, key, found = _keyed_by_id(engine, rows, case_id, [target[1], *predictors.values()])
+        rows, key, found = _keyed_by_id(
+            engine, rows, n_rows, case_id, [target[1], *predictors.values()]
+        )
         warnings += found
     if sample is not None and sample[0] < n_rows:
         drawn = random_hash(rows, ("training sample", sample[1]), [key])
@@ -83,7 +90,7 @@ def find_examples(
     return Examples(engine, rows, predictors, target, case_id, key, classes, sizes, tuple(warnings))
 
 
-def _check_columns(predictors: Mapping[str, Expr], target: Named) -> None:
+def _check_columns(predictors: Mapping[str, Expr], target: Named, case_id: Named | None) -> None:
     if not 0 < len(predictors) <= MAX_PREDICTORS:
         raise ValueError(
             f"A model needs from 1 to {MAX_PREDICTORS:,} predictors. Beside the target and the "
@@ -94,6 +101,8 @@ def _check_columns(predictors: Mapping[str, Expr], target: Named) -> None:
         raise TypeError(
             f"Predictors must hold numbers, text, booleans or dates. Drop {listed(unusable)}."
         )
+    if case_id is not None and case_id[1] is target[1]:
+        raise ValueError(f"{target[0]!r} cannot be both the target and the case id.")
     if target[1].type not in _CLASS_TYPES:
         raise TypeError(
             f"The target {target[0]!r} holds {target[1].type.value} values. A class must be a "
@@ -114,15 +123,20 @@ def class_counts(engine: Engine, rows: Rows, target: Named) -> dict[Any, int]:
     return counts
 
 
+def _one_spelling(target: Expr, counts: dict[str, int]) -> Expr:
+    """Every yes as the commonest yes, and every no likewise."""
+    usual = {answers.meaning(text): text for text in sorted(sorted(counts), key=counts.__getitem__)}
+    return fn.element([usual[False], usual[True]], answers.as_number(target))
+
+
 def _keyed_by_id(
-    engine: Engine, rows: Rows, case_id: Named, values: list[Expr]
+    engine: Engine, rows: Rows, n_rows: int, case_id: Named, values: list[Expr]
 ) -> tuple[Rows, Expr, list[str]]:
     name, ids = case_id
-    counts = [fn.count_rows(), fn.aggregate("count", ids), fn.aggregate("count_distinct", ids)]
-    n_rows, present, distinct = engine.aggregate(rows, counts)
-    if distinct == n_rows:
+    counts = count_ids(engine, rows, ids, n_rows)
+    if not any(counts):
         return rows, case_hash(ids), []
-    faults = {"a repeated": present - distinct, "no": n_rows - present}
+    faults = {"a repeated": counts.repeated, "no": counts.missing}
     warnings = [f"{_rows(n)} with {what} case id in {name!r}." for what, n in faults.items() if n]
     # Rows with one id are told apart by their values. Rows that still tie are interchangeable.
     rank = fn.window("row_number", rows, partition=[ids], order=map(SortKey, values))

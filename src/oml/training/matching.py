@@ -1,5 +1,7 @@
 """Finds a model's predictors and target among the columns of a frame."""
 
+import math
+from dataclasses import replace
 from typing import Any
 
 from oml.core.frame import DataFrame
@@ -11,11 +13,15 @@ from oml.fitted.classifier import Classifier
 from oml.sql import functions as fn
 from oml.sql.expressions import Expr
 
+# More missing values than in training go unremarked up to this share, and as far as chance goes.
+_TOLERATED, _DEVIATIONS = 0.05, 4
+
 
 def as_frame(x: Any) -> DataFrame:
     if not isinstance(x, Vector):
         raise TypeError(
-            f"x must be an oml frame, not {type(x).__name__}. Use oml.push or oml.read to get one."
+            f"x must be an oml frame, not {type(x).__module__}.{type(x).__name__}. "
+            "Use oml.push or oml.read to get one."
         )
     return x._frame(x._items)
 
@@ -27,7 +33,9 @@ def target_column(x: DataFrame, y: Any) -> tuple[str, Expr]:
     items = x._aligned(y, "y")
     if len(items) != 1:
         raise ValueError(f"y must be one column; it has {len(items)}.")
-    return items[0][0] or "TARGET", items[0][1]
+    [(name, column)] = items
+    # A campaign looks the target up by name, and must not take `Y` for `1 - Y`.
+    return f"computed from {name or 'columns'}" if y._is_computed else name, column
 
 
 def predictor_columns(model: Classifier, x: DataFrame) -> dict[str, Expr]:
@@ -50,9 +58,28 @@ def predictor_columns(model: Classifier, x: DataFrame) -> dict[str, Expr]:
         elif x._engine.count(x._rows.where(fn.not_null(column)).limit(1)):
             raise TypeError(
                 f"The predictor {attribute.name!r} held {attribute.kind} values in training, "
-                f"but holds {column.type.value} values here."
+                f"but holds {column.type.value} values here. To read a file as the model needs it, "
+                "pass like=model to oml.read."
             )
     return columns
+
+
+def unfamiliar_values(model: Classifier, x: DataFrame, columns: dict[str, Expr]) -> list[str]:
+    """Sentences on predictors that count as missing far more often than they did in training."""
+    used = [a for a in model.used_attributes if a.name in x or a.name in columns]
+    known = [fn.aggregate("count", replace(a, fill=None).encode(columns.get(a.name))) for a in used]
+    n_rows, *counts = x._engine.aggregate(x._rows, [fn.count_rows(), *known])
+    sentences = []
+    for attribute, count in zip(used, counts, strict=True):
+        usual = attribute.missing_share
+        by_chance = _DEVIATIONS * math.sqrt(n_rows * max(usual * (1 - usual), _TOLERATED))
+        if n_rows - count > n_rows * (usual + _TOLERATED) + by_chance:
+            sentences.append(
+                f"In {1 - count / n_rows:.0%} of the rows, {attribute.name!r} is empty or has a "
+                f"value that training did not see; about {usual:.0%} would be usual. They are "
+                "scored as missing. Check its spelling and format."
+            )
+    return sentences
 
 
 def _spellings(model: Classifier, x: DataFrame) -> dict[str, str]:

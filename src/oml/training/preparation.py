@@ -9,15 +9,20 @@ import numpy as np
 import pyarrow as pa
 
 from oml.engines.batches import as_matrix
+from oml.fitted import answers
 from oml.fitted.attribute import KIND_OF_FAMILY, Attribute, Kind
 from oml.fitted.sketch import IdSketch
 from oml.sql import functions as fn
+from oml.sql.expressions import Expr
 from oml.sql.hashing import below_share
 from oml.sql.plan import Query, Rows
 from oml.sql.types import Type
 from oml.training.examples import Examples
 
 SAMPLE_ROWS = 32_768
+# A wide table gets a smaller sample, to bound its memory; the sketch of ids needs this many rows.
+_SAMPLE_VALUES, _FEWEST_ROWS = 2**21, 4096
+_RARE = 5
 # A rarer level counts as missing. This bounds the size of the model and of its SQL.
 MAX_LEVELS = 1000
 
@@ -48,8 +53,8 @@ class Prepared:
     examples: Examples
     attributes: tuple[Attribute, ...]
     sample: Block
-    # Text predictors in which no value of the sample is repeated.
-    all_distinct: frozenset[str]
+    # The distinct values of each text predictor in the sample.
+    n_levels: dict[str, int]
 
     @property
     def sample_is_whole(self) -> bool:
@@ -75,48 +80,60 @@ def encoded(examples: Examples, rows: Rows, attributes: Sequence[Attribute]) -> 
 def prepare(examples: Examples, max_codes: int, fill_missing: bool) -> Prepared:
     """A category gets `max_codes` codes at most. `fill_missing` fills with the mean or mode."""
     engine, rows = examples.engine, examples.rows
-    if examples.n_rows > SAMPLE_ROWS:
-        rows = rows.where(below_share(examples.key, SAMPLE_ROWS / examples.n_rows))
-    kinds = {name: KIND_OF_FAMILY[c.type.family] for name, c in examples.predictors.items()}
-    texts = [name for name, kind in kinds.items() if kind is Kind.CATEGORY]
-    levels, all_distinct = {}, set()
-    if texts:
-        table = engine.fetch(rows.select((examples.predictors[n] for n in texts), ordered=False))
-        for name, column in zip(texts, table.columns, strict=True):
-            counts = column.drop_null().value_counts()
-            levels[name] = _levels(counts, max_codes)
-            if len(counts) == len(column):
-                all_distinct.add(name)
+    sample_rows = min(SAMPLE_ROWS, max(_FEWEST_ROWS, _SAMPLE_VALUES // len(examples.predictors)))
+    if examples.n_rows > sample_rows:
+        rows = rows.where(below_share(examples.key, sample_rows / examples.n_rows))
+    texts = {name: c for name, c in examples.predictors.items() if c.type is Type.TEXT}
+    values = engine.fetch(rows.select(texts.values(), ordered=False)).columns if texts else []
+    counts = {n: column.drop_null().value_counts() for n, column in zip(texts, values, strict=True)}
     attributes = [
-        Attribute(name, kind, levels.get(name, ()), max_codes - 1) for name, kind in kinds.items()
+        _category(name, counts[name], max_codes)
+        if name in texts
+        else Attribute(name, _kind(column))
+        for name, column in examples.predictors.items()
     ]
-    table = engine.fetch(encoded(examples, rows, attributes))
-    sample = Block.of(table.combine_chunks().to_batches()[0])
-    empty = _without_values(examples, attributes, sample)
-    attributes = [Attribute(a.name, Kind.EMPTY) if a.name in empty else a for a in attributes]
+    sample = Block.of(
+        engine.fetch(encoded(examples, rows, attributes)).combine_chunks().to_batches()[0]
+    )
+    missing = np.isnan(sample.values).mean(axis=1)
+    empty = _without_values(examples, [attributes[at].name for at in np.flatnonzero(missing == 1)])
+    for at, attribute in enumerate(attributes):
+        # New rows have an unknown level about as often as these have one that is seen once.
+        lone = _n_lone_levels(counts[attribute.name]) if attribute.levels else 0
+        attributes[at] = replace(
+            attribute,
+            kind=Kind.EMPTY if attribute.name in empty else attribute.kind,
+            fill=_typical(attribute, sample.values[at]) if fill_missing else None,
+            missing_share=min(1.0, float(missing[at]) + lone / len(sample.keys)),
+        )
     if fill_missing:
-        pairs = zip(attributes, sample.values, strict=True)
-        attributes = [replace(a, fill=_typical(a, values)) for a, values in pairs]
         fills = np.array([attribute.fill for attribute in attributes], float)[:, None]
         sample = sample._replace(values=np.where(np.isnan(sample.values), fills, sample.values))
-    return Prepared(examples, tuple(attributes), sample, frozenset(all_distinct))
+    n_levels = {name: len(levels) for name, levels in counts.items()}
+    return Prepared(examples, tuple(attributes), sample, n_levels)
 
 
-def _levels(counts: pa.StructArray, max_codes: int) -> tuple[str, ...]:
-    """By falling count, then by UTF-8 bytes, so that no engine's collation matters."""
+def _kind(column: Expr) -> Kind:
+    return Kind.ANSWER if column.type is Type.BOOLEAN else KIND_OF_FAMILY[column.type.family]
+
+
+def _category(name: str, counts: pa.StructArray, max_codes: int) -> Attribute:
+    """Levels go by falling count, then by UTF-8 bytes, so that no engine's collation matters."""
     ranked = counts.sort("ascending", by="values").sort("descending", by="counts")[:MAX_LEVELS]
     levels, sizes = ranked.field("values").to_pylist(), ranked.field("counts").to_pylist()
-    if len(levels) <= max_codes:
-        return tuple(levels)
-    # Among many levels, one that is seen once teaches nothing, and may be an id or a name.
-    return tuple(level for level, size in zip(levels, sizes, strict=True) if size > 1)
+    if answers.are_answers(levels):
+        return Attribute(name, Kind.ANSWER)
+    if len(levels) > max_codes:
+        # Among many levels, a rare one teaches nothing, and may be an id or a person's name.
+        levels = [level for level, size in zip(levels, sizes, strict=True) if size >= _RARE]
+    return Attribute(name, Kind.CATEGORY, tuple(levels), max_codes - 1)
 
 
-def _without_values(examples: Examples, attributes: list[Attribute], sample: Block) -> set[str]:
-    blank = np.isnan(sample.values).all(axis=1)
-    names = [
-        attribute.name for attribute, is_blank in zip(attributes, blank, strict=True) if is_blank
-    ]
+def _n_lone_levels(counts: pa.StructArray) -> int:
+    return int((counts.field("counts").to_numpy() == 1).sum())
+
+
+def _without_values(examples: Examples, names: list[str]) -> set[str]:
     if not names:
         return set()
     counts = [fn.aggregate("count", examples.predictors[name]) for name in names]
@@ -128,5 +145,7 @@ def _typical(attribute: Attribute, values: np.ndarray) -> float | None:
     finite = values[np.isfinite(values)]
     if not len(finite):
         return None
+    if attribute.kind is Kind.ANSWER:
+        return float(2 * finite.sum() > len(finite))
     # fsum is exact, so the order of the rows cannot show in the last bit.
     return 0.0 if attribute.kind is Kind.CATEGORY else math.fsum(finite / len(finite))
