@@ -240,8 +240,8 @@ class _Compiler:
                 depth[expr] = 0
                 ready_after[expr] += 1
                 stages.setdefault(ready_after[expr], []).append(expr)
-        for _, stage in sorted(stages.items()):
-            items = {expr: self._render(expr, scope) for expr in stage}
+        for number, stage in sorted(stages.items()):
+            items = {e: self._dialect.staged(self._render(e, scope), number) for e in stage}
             self._extend(scope, items, self._dialect.fence)
 
     def _score_in_sql(self, scope: _Scope, score: ex.Score) -> None:

@@ -142,6 +142,10 @@ class Dialect:
         """The children that the spelling of `expr` reads more than once."""
         return expr.inputs if isinstance(expr, Decision) else ()
 
+    def staged(self, sql: str, stage: int) -> str:
+        """A value that gets a column of its own, in the `stage`th step of a chain of them."""
+        return sql
+
     def comparable(self, sql: str, type_: Type) -> str:
         """A value as it must be spelt in a sort or an aggregate. Text goes by its UTF-8 bytes."""
         return sql

@@ -2,8 +2,10 @@
 
 import datetime
 import math
+import re
 from collections.abc import Sequence
 from decimal import Decimal
+from itertools import accumulate
 from typing import ClassVar
 
 from oml.sql.dialects.base import Dialect
@@ -14,6 +16,8 @@ from oml.sql.types import Type
 _ESCAPES = str.maketrans({"\\": r"\\", "'": r"\'", "$": r"\u0024", "\0": r"\u0000"})
 _MICROSECONDS = "CAST(CAST({} AS DECIMAL(19, 6)) * 1000000 AS BIGINT)"
 _SINCE_1970 = "CAST({0} AS TIMESTAMP_NTZ) - TIMESTAMP_NTZ '1970-01-01 00:00:00'"
+_DEEP = 32
+_MOST_FOLDED_STAGES = 8
 _REPEAT_ARGUMENTS = {"divide", "floor", "microseconds"}
 
 
@@ -89,6 +93,14 @@ class Spark(Dialect):
         if isinstance(expr, Call) and (_own_operation(expr) or expr.op) in _REPEAT_ARGUMENTS:
             return expr.args
         return super().repeated(expr)
+
+    def staged(self, sql: str, stage: int) -> str:
+        # Spark folds steps back into one expression, until that overflows its stack, unless they
+        # seem random. That also keeps filters from reaching the files, so it is done sparingly.
+        nesting = accumulate(1 if mark == "(" else -1 for mark in re.findall("[()]", sql))
+        if stage % _MOST_FOLDED_STAGES and max(nesting, default=0) < _DEEP:
+            return sql
+        return f"if(spark_partition_id() < 0, NULL, {sql})"
 
     def whole_row(self, table_alias: str) -> str:
         return f"struct({table_alias}.*)"
