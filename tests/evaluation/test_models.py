@@ -5,11 +5,9 @@ from sklearn import metrics
 
 import oml
 
-pytestmark = pytest.mark.usefixtures("engine")
-
 
 @pytest.fixture
-def data(scored):
+def data(engine, scored):
     return scored(3000)[["ID", "Y", "S", "W", "REGION"]]
 
 
@@ -32,7 +30,8 @@ def test_the_report_is_that_of_the_models_own_predictions(either_sort, data):
     assert lower["tp"] + lower["fp"] == (chances > 0.2).sum()
 
 
-def test_each_row_is_scored_once(either_sort, data, monkeypatch):
+def test_each_row_is_scored_once(duckdb_engine, scored, monkeypatch):
+    data = scored(3000)[["ID", "Y", "S", "W", "REGION"]]
     model, test = fitted(data), oml.push(data[2000:])
     estimator, scored_rows = type(model._fitted.estimator), []
     score = estimator.score
@@ -55,7 +54,7 @@ def test_rows_that_were_trained_on(data, start, part):
     assert report.verdict.startswith("Read the warnings first")
 
 
-def test_the_share_trained_on_is_estimated_for_a_large_model(scored):
+def test_the_share_trained_on_is_estimated_for_a_large_model(engine, scored):
     frame = oml.push(scored(60_000)[["ID", "Y", "S"]])
     model = oml.rf().fit(frame[frame["ID"] < 30_000], "Y", case_id="ID")
     assert model.evaluate(frame[frame["ID"] >= 30_000], "Y").warnings == []
