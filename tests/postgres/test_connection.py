@@ -130,3 +130,16 @@ def test_a_password_works_and_is_never_shown(postgres_server, postgres_role):
             oml.connect(dsn=dsn)
         assert secret not in "".join(traceback.format_exception(raised.value))
         assert raised.value.__context__ is None
+
+
+@pytest.mark.parametrize(
+    ("password", "message", "shown"),
+    [
+        ("top@secret", "cannot resolve 'secret@db'", "cannot resolve '***@db'"),
+        ("top/secret", 'invalid port "top"', 'invalid port "***"'),
+    ],
+)
+def test_the_parts_of_an_unencoded_password_are_hidden(postgres_server, password, message, shown):
+    from oml.engines.postgres.connecting import _without_password
+
+    assert _without_password(message, f"postgresql://ana:{password}@db/sales") == shown
