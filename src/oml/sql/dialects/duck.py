@@ -6,6 +6,9 @@ from oml.sql.dialects.base import Dialect
 from oml.sql.expressions import Call, Constant, Score
 from oml.sql.types import Type
 
+# So few are quicker to try in turn than to look up.
+_FEW_VALUES = 2
+
 
 class DuckDB(Dialect):
     type_names: ClassVar = Dialect.type_names | {Type.FLOAT: "DOUBLE", Type.BYTES: "BLOB"}
@@ -46,6 +49,9 @@ class DuckDB(Dialect):
         return f"unhex('{value.hex()}')"
 
     def call(self, call: Call, args: Sequence[str]) -> str:
+        if call.op == "index_in" and len(call.parameter) <= _FEW_VALUES:
+            tests = (f"WHEN {self.constant(v)} THEN {i}" for i, v in enumerate(call.parameter))
+            return self.cast(f"CASE {args[0]} {' '.join(tests)} END", Type.INTEGER)
         if call.op == "index_in" and all(
             level.type is Type.TEXT and "\0" not in level.value for level in call.parameter
         ):
