@@ -56,7 +56,7 @@ class StoredBlocks:
     def __init__(self, table, cuts):
         self.table = table
         bounds = itertools.pairwise([0, *cuts, len(table.labels)])
-        self.stored = [bytes(table.rows(slice(*pair)).to_bytes()) for pair in bounds]
+        self.stored = [table.rows(slice(*pair)).to_bytes() for pair in bounds]
         self.answer_bytes = []
 
     def sum(self, task):

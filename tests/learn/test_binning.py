@@ -101,17 +101,17 @@ def test_stored_rows_hold_the_count_of_edges_below(n_rows, max_bins):
     rows = table.rows()
     assert (naive_codes(table.values, table.bins) == rows.codes[:, :7].T).all()
     assert (rows.labels == table.labels).all()
-    assert len(rows.to_bytes()) == TrainingRows.bytes_needed(n_rows, 7, 2)
+    assert rows.codes.nbytes + rows.keys.nbytes == TrainingRows.bytes_needed(n_rows, 7)
 
 
-def test_reading_stored_rows_copies_nothing():
+def test_stored_rows_can_be_joined_end_to_end():
     table = mixed_table(100)
-    buffer = bytearray(table.rows().to_bytes())
-    rows = TrainingRows.from_bytes(table.bins, 2, buffer)
-    assert np.shares_memory(rows.codes, np.frombuffer(buffer, np.uint8))
+    joined = b"".join(table.rows(part).to_bytes() for part in (slice(30), slice(0), slice(30, 100)))
+    rows = TrainingRows.from_bytes(table.bins, 2, joined)
+    assert (rows.codes == table.rows().codes).all()
     assert (rows.keys == table.keys).all()
-    with pytest.raises(ValueError, match="whole rows"):
-        TrainingRows.from_bytes(table.bins, 2, buffer[:-1])
+    with pytest.raises(ValueError, match="smaller than requested"):
+        TrainingRows.from_bytes(table.bins, 2, joined[:-1])
 
 
 def test_a_batch_must_fit():

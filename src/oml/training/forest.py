@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -20,7 +21,7 @@ from oml.learn.forest import (
 from oml.progress import Progress
 from oml.training.preparation import Block, Prepared
 
-_KEY_BYTES = 4
+_Task = Callable[[TrainingRows], np.ndarray]
 _CHANGED = "The data changed during training: its row count differs. Fit again."
 
 
@@ -30,16 +31,16 @@ def grow(prepared: Prepared, bins: Bins, settings: ForestSettings, progress: Pro
     engine, n_classes = examples.engine, len(examples.classes)
     # Half of the budget is for the rows, and half for the work on them.
     budget = engine.memory_budget // 2
-    fits = TrainingRows.bytes_needed(examples.n_rows, bins.n_features, n_classes) <= budget
+    fits = TrainingRows.bytes_needed(examples.n_rows, bins.n_features) <= budget
     if prepared.sample_is_whole or (fits and not engine.distributed):
         rows = _load(prepared, bins, progress)
         progress.stage("Growing trees", settings.n_trees)
         return grow_forest(rows, settings, engine.n_threads, progress.advance, budget)
     progress.stage("Reading rows")
-    packing = _Packing(bins, n_classes)
-    with engine.blocks(prepared.query, packing.pack, rows_per_batch(bins.n_features)) as blocks:
+    pack = partial(_packed, bins, n_classes)
+    with engine.blocks(prepared.query, pack, rows_per_batch(bins.n_features)) as blocks:
         progress.stage("Growing trees, level by level", settings.max_depth - 1)
-        binned = _BinnedBlocks(blocks, packing)
+        binned = _BinnedBlocks(blocks, bins, n_classes)
         return grow_forest_by_levels(binned, bins, n_classes, settings, progress.advance, budget)
 
 
@@ -73,40 +74,22 @@ def _load(prepared: Prepared, bins: Bins, progress: Progress) -> TrainingRows:
     return rows
 
 
-@dataclass(frozen=True)
-class _Packing:
-    """Binned rows as bytes, each with its key, so that blocks can be joined end to end."""
-
-    bins: Bins
-    n_classes: int
-
-    def pack(self, batch: pa.RecordBatch) -> bytes:
-        rows = TrainingRows(self.bins, self.n_classes, len(batch))
-        rows.put(0, *Block.of(batch))
-        return np.hstack([rows.codes, rows.keys.view(np.uint8).reshape(-1, _KEY_BYTES)]).tobytes()
-
-    def unpack(self, block: bytes) -> TrainingRows:
-        width = TrainingRows.bytes_needed(1, self.bins.n_features, self.n_classes)
-        packed = np.frombuffer(block, np.uint8).reshape(-1, width)
-        rows = TrainingRows(self.bins, self.n_classes, len(packed))
-        rows.codes[:] = packed[:, :-_KEY_BYTES]
-        rows.keys[:] = packed.view(np.uint32)[:, -1]
-        return rows
+# Partial calls of these two can be pickled, and so sent to executors.
+def _packed(bins: Bins, n_classes: int, batch: pa.RecordBatch) -> bytes:
+    rows = TrainingRows(bins, n_classes, len(batch))
+    rows.put(0, *Block.of(batch))
+    return rows.to_bytes()
 
 
-@dataclass(frozen=True)
-class _OnPacked:
-    packing: _Packing
-    task: Callable[[TrainingRows], np.ndarray]
-
-    def __call__(self, block: bytes) -> np.ndarray:
-        return self.task(self.packing.unpack(block))
+def _on_packed(bins: Bins, n_classes: int, task: _Task, block: bytes) -> np.ndarray:
+    return task(TrainingRows.from_bytes(bins, n_classes, block))
 
 
 @dataclass(frozen=True)
 class _BinnedBlocks:
     blocks: Blocks
-    packing: _Packing
+    bins: Bins
+    n_classes: int
 
-    def sum(self, task: Callable[[TrainingRows], np.ndarray]) -> np.ndarray:
-        return self.blocks.sum(_OnPacked(self.packing, task))
+    def sum(self, task: _Task) -> np.ndarray:
+        return self.blocks.sum(partial(_on_packed, self.bins, self.n_classes, task))

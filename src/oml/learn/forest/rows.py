@@ -1,7 +1,7 @@
 """Turns values into bin codes, and keeps the training rows in that form."""
 
+import struct
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
@@ -26,6 +26,7 @@ _PIECE = 16
 _TWO_PIECES = 2 * _PIECE
 
 _MAX_CLASSES = 2**16
+_COUNT = struct.Struct("q")
 _LANES = 32
 _BLOCK = 512
 
@@ -38,41 +39,36 @@ class TrainingRows:
     """
 
     def __init__(self, bins: Bins, n_classes: int, n_rows: int) -> None:
-        self._attach(
-            bins, n_classes, _aligned_bytes(n_rows * _row_bytes(bins.n_features), np.zeros)
-        )
-
-    def _attach(self, bins: Bins, n_classes: int, flat: np.ndarray) -> None:
         if not 1 <= n_classes <= _MAX_CLASSES:
             raise ValueError(f"n_classes is {n_classes}; it must be from 1 to {_MAX_CLASSES}.")
         self.bins = bins
         self.n_classes = n_classes
-        self.n_rows = len(flat) // _row_bytes(bins.n_features)
+        self.n_rows = n_rows
         width = row_width(bins.n_features)
-        self._flat = flat
-        self.codes = flat[: self.n_rows * width].reshape(self.n_rows, width)
-        self.keys = flat[self.n_rows * width :].view(np.uint32)
+        self.codes = _aligned_bytes(n_rows * width, np.zeros).reshape(n_rows, width)
+        self.keys = np.zeros(n_rows, np.uint32)
 
     @staticmethod
-    def bytes_needed(n_rows: int, n_features: int, n_classes: int) -> int:
+    def bytes_needed(n_rows: int, n_features: int) -> int:
         return n_rows * _row_bytes(n_features)
 
-    def to_bytes(self) -> memoryview:
-        """Give the rows as flat bytes in this machine's byte order, without a copy."""
-        return self._flat.data
+    def to_bytes(self) -> bytes:
+        """The count of rows, the codes and the keys, in this machine's byte order."""
+        return b"".join([_COUNT.pack(self.n_rows), self.codes.data, self.keys.data])
 
     @classmethod
-    def from_bytes(cls, bins: Bins, n_classes: int, buffer: Any) -> "TrainingRows":
-        """Read what `to_bytes` gave from any buffer, without a copy."""
-        flat = np.frombuffer(buffer, np.uint8)
-        if len(flat) % _row_bytes(bins.n_features):
-            raise ValueError(f"{len(flat)} bytes are not whole rows of {bins.n_features} features.")
-        rows = cls.__new__(cls)
-        rows._attach(bins, n_classes, flat)
+    def from_bytes(cls, bins: Bins, n_classes: int, buffer: bytes) -> "TrainingRows":
+        """Read one or more results of `to_bytes`, joined end to end."""
+        width, codes, keys, start = row_width(bins.n_features), [], [], 0
+        while start < len(buffer):
+            [n_rows], start = _COUNT.unpack_from(buffer, start), start + _COUNT.size
+            codes.append(np.frombuffer(buffer, np.uint8, n_rows * width, start))
+            keys.append(np.frombuffer(buffer, np.uint32, n_rows, start + n_rows * width))
+            start += cls.bytes_needed(n_rows, bins.n_features)
+        rows = cls(bins, n_classes, sum(map(len, keys)))
+        np.concatenate(codes, out=rows.codes.reshape(-1))
+        np.concatenate(keys, out=rows.keys)
         return rows
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return TrainingRows.from_bytes, (self.bins, self.n_classes, self._flat)
 
     def put(self, start: int, values: np.ndarray, labels: np.ndarray, keys: np.ndarray) -> None:
         """Bin a batch into the rows from `start` on. Threads may fill disjoint ranges at once.
