@@ -53,6 +53,7 @@ def test_pushed_created_and_read_rows_are_drawn_alike(on_both):
 
 @pytest.mark.parametrize("target", ["BUY", "CLASS"])
 @pytest.mark.parametrize("form", ["case", "walk"])
+@pytest.mark.filterwarnings("ignore:In .* of the rows")
 def test_scores_and_reasons_have_the_kernels_bits(on_both, monkeypatch, target, form):
     if form == "walk":
         monkeypatch.setattr("oml.sql.dialects.postgres_trees._MAX_CASE_NODES", 0)
@@ -89,6 +90,7 @@ def test_scores_and_reasons_have_the_kernels_bits(on_both, monkeypatch, target, 
     ],
     ids=["deep", "more trees than columns", "no splits"],
 )
+@pytest.mark.filterwarnings("ignore:No tree found a split")
 def test_forests_of_any_size_score(on_both, n_rows, target, settings):
     oml.connect(dsn=":memory:")
     table = rich(n_rows).assign(NOISE=np.random.default_rng(0).integers(0, 2, n_rows))

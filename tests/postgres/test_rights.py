@@ -35,8 +35,8 @@ def test_a_role_that_only_reads_gets_the_same_results(reader):
         train, test = oml.sync(table="customers").split()
         model = fit(train)
         report = model.evaluate(test, "BUY", by="MEMBER")
-        prospects = test.drop("BUY")
-        contacts = oml.campaign(prospects, model, "ID", top=20, exclude=oml.push([1001]), reasons=2)
+        prospects, done = test.drop("BUY"), oml.push(list(range(1000, 1100)))
+        contacts = oml.campaign(prospects, model, "ID", top=20, exclude=done, reasons=2)
         frames = (model.predict(test, test, proba=True), model.importance, model.global_stats)
         return report.metrics, [rows_of(frame) for frame in (*frames, contacts)]
 

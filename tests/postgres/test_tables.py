@@ -168,6 +168,8 @@ def test_a_frame_of_1000_columns_is_worked_on(postgres_engine):
     frame = oml.push(table)
     squares = {name: (frame[name] + 1) * (frame[name] + 1) for name in table}
     assert rows_of(oml.DataFrame(squares)) == rows_of((table + 1) * (table + 1))
+    pd.testing.assert_frame_equal(frame.describe(), table.describe())
+    np.testing.assert_allclose(frame.std(), table.std())
 
 
 def test_appended_rows_follow_the_others(postgres_engine):

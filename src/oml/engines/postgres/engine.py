@@ -20,11 +20,13 @@ from oml.engines.postgres.uploading import stored_names
 from oml.sql import functions as fn
 from oml.sql.dialects import Postgres
 from oml.sql.expressions import Field
-from oml.sql.plan import Query, Rows, Scan
+from oml.sql.plan import Group, Query, Rows, Scan
 from oml.sql.types import Type
 
 # A chunk of this many values is decoded within the processor's cache.
 _FETCH_VALUES = 2**17
+# A statement has 1,664 columns at most, and a statistic takes up to four on the way.
+_MAX_STATISTICS = 400
 _ROLE = """
     SELECT current_user::text, has_database_privilege(current_database(), 'TEMPORARY')
         AND NOT current_setting('transaction_read_only')::boolean
@@ -48,6 +50,17 @@ class PostgresEngine(Engine):
         self._holds_null: weakref.WeakKeyDictionary[Field, bool] = weakref.WeakKeyDictionary()
 
     def fetch(self, query: Query) -> pa.Table:
+        source, columns = query.rows.source, query.columns
+        if not isinstance(source, Group) or source.keys or len(columns) <= _MAX_STATISTICS:
+            return self._fetch(query)
+        parts = (
+            self._fetch(query._replace(columns=columns[start : start + _MAX_STATISTICS]))
+            for start in range(0, len(columns), _MAX_STATISTICS)
+        )
+        arrays = [array for part in parts for array in part.columns]
+        return pa.table(arrays, schema=schema_of([column.type for column in columns]))
+
+    def _fetch(self, query: Query) -> pa.Table:
         sql, types = self._typed(query)
         with (
             self._session.cursor() as cursor,

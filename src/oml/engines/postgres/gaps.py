@@ -4,8 +4,8 @@ GAPS: dict[str, str] = {
     "NUL in text": "PostgreSQL cannot hold it, so pushing or comparing with it is an error.",
     "Long names": "A table, schema or stored column name of more than 63 bytes is an error.",
     "Wide tables": (
-        "A stored row of more than 1,600 columns or about 1,000 numbers, or a result of more "
-        "than 1,664 columns, is an error."
+        "A stored row of more than 1,600 columns or about 1,000 numbers, or a step of a query "
+        "with more than 1,664 columns, is an error."
     ),
     "Nested values": "Arrays, JSON and records are pushed and pulled as text.",
     "Extreme times": "Nanoseconds are dropped, and an infinite date is pulled as missing.",
