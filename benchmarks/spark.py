@@ -75,6 +75,8 @@ class MLlib:
             # Room for a whole level in each pass.
             maxMemoryInMB=1024,
             cacheNodeIds=self._cache_node_ids,
+            # Pruning merges leaves that predict one class, which costs about 0.01 of AUC.
+            pruneTree=False,
             seed=0,
         )
         return forest.fit(self._assembled(table))

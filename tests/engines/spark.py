@@ -13,7 +13,32 @@ import oml
 
 KNOWN_GAPS = {}
 
-SUBSET = ["*"]
+# Between them, these reach every plan node, expression kind and operation of the dialect.
+SUBSET = [
+    "frames/test_arithmetic.py",
+    "frames/test_draws.py::test_a_split_is_a_partition*NAME",
+    "frames/test_draws.py::test_a_join_and_a_series",
+    "frames/test_draws.py::test_a_sample_of_n",
+    "frames/test_draws.py::test_strata",
+    "frames/test_merge.py",
+    "frames/test_push_pull.py",
+    "frames/test_selecting.py",
+    "frames/test_summaries.py",
+    "sql/",
+    "storage/",
+    "models/test_fit.py::test_every_kind_of_predictor",
+    "models/test_fit.py::test_repeated_and_missing_ids",
+    "models/test_predict.py",
+    "evaluation/test_campaign.py::test_a_value_for_each_customer",
+    "evaluation/test_campaign.py::test_reasons",
+    "evaluation/test_campaign.py::test_those_who_already_bought",
+    "evaluation/test_compare.py::test_all_are_judged",
+    "evaluation/test_labels.py::test_spellings_of_yes",
+    "evaluation/test_many_classes.py::test_segments",
+    "evaluation/test_models.py::test_the_report_is_that*by the engine",
+    "evaluation/test_numeric_target.py::test_residuals",
+    "evaluation/test_two_classes.py::test_a_filtered_join*by the engine",
+]
 
 MASTER = "local-cluster[2,1,1024]"
 

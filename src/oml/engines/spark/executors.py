@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 from pyspark import StorageLevel, cloudpickle
 from pyspark.sql import DataFrame, SparkSession
-from pyspark.sql.functions import ArrowUDFType, arrow_udf
+from pyspark.sql.functions import arrow_udf
 from pyspark.sql.types import DoubleType, StructField, StructType
 
 from oml.engines.base import DatabaseError
@@ -123,4 +123,4 @@ def _as_udf(scorer: Scorer) -> Callable[..., object]:
 
     outputs = StructType([StructField(f"o{i}", DoubleType()) for i in range(scorer.n_outputs)])
     # Else the optimizer would copy the call into a filter, and score each row twice.
-    return arrow_udf(score, outputs, ArrowUDFType.SCALAR).asNondeterministic()
+    return arrow_udf(score, outputs).asNondeterministic()  # type: ignore[call-overload]

@@ -1,11 +1,15 @@
 """What Spark does otherwise than DuckDB."""
 
 GAPS: dict[str, str] = {
-    "table names": (
-        "Spark's built-in catalog takes only ASCII letters, digits and underscores in the name "
-        "of a table or schema, and refuses others."
+    "Table names": (
+        "In Spark's built-in catalog, a table or schema name with more than ASCII letters, digits "
+        "and underscores is an error."
     ),
-    "nanoseconds": "Timestamps are cut to microseconds.",
-    "unsigned 64-bit integers": "Values of 2**63 or more are refused.",
-    "whole writes": "A write to a table is only as atomic as the catalog's table format makes it.",
+    "Nanoseconds": "They are dropped from timestamps and intervals.",
+    "Unsigned integers": "A value of 2^63 or more is an error.",
+    "Whole writes": "A write to a table is only as atomic as the catalog's table format makes it.",
+    "Lost executors": (
+        "Large pushed data and unnamed `materialize()` results live on the executors, so using "
+        "them after one is lost is an error."
+    ),
 }

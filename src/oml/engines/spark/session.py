@@ -39,7 +39,7 @@ class Session:
         if (dsn is None) == (spark is None):
             raise ValueError("Give Spark either a dsn or spark=, a session that you have.")
         # The parameters of a Spark Connect URL hold its credentials.
-        self._secrets = re.findall(r";(?!use_ssl=)(?:[^;=]*=)?([^;]+)", dsn or "")
+        self._secrets = re.findall(r";(?!use_ssl=|user_)(?:[^;=]*=)?([^;]+)", dsn or "")
         self._lock = threading.Lock()
         self._n_operations = 0
         self._found: dict[str, str | None] = {}
@@ -112,13 +112,14 @@ class Session:
 
 def _one_line(error: Exception) -> str:
     """The cause, without the generated SQL and the stack traces around it."""
-    text = str(error).strip()
-    if raised_on_executor := re.findall(r"^[\w.]+(?:Error|Exception): .*", text, re.MULTILINE):
-        return raised_on_executor[0]
-    line = text.partition("\n")[0] or type(error).__name__
+    text = str(error).strip().partition("JVM stacktrace:")[0]
+    if "JAVA_GATEWAY_EXITED" in text:
+        return "Spark did not start. It needs Java 17 or later, on the path or in JAVA_HOME."
+    raised = re.search(r"^(?:: )?([\w.]+(?:Error|Exception)(?:: .*|$))", text, re.MULTILINE)
+    line = raised[1] if raised else text.partition("\n")[0] or type(error).__name__
     # Turning ANSI mode off would not help: we turn it on.
     line = re.sub(r" (Use [`']try_|If necessary set ).*| SQLSTATE: .*", "", line)
-    return line if isinstance(error, PySparkException) else f"Spark failed or has stopped: {line}"
+    return line if isinstance(error, PySparkException) else f"Spark failed: {line}"
 
 
 def _open(dsn: str) -> SparkSession:
