@@ -13,7 +13,7 @@ import oml
 
 KNOWN_GAPS = {}
 
-# Between them, these reach every plan node, expression kind and operation of the dialect.
+# Between them, these reach every plan node and kind of expression that Spark runs.
 SUBSET = [
     "frames/test_arithmetic.py",
     "frames/test_draws.py::test_a_split_is_a_partition*NAME",
@@ -30,11 +30,13 @@ SUBSET = [
     "models/test_fit.py::test_repeated_and_missing_ids",
     "models/test_predict.py",
     "evaluation/test_campaign.py::test_a_value_for_each_customer",
+    "evaluation/test_campaign.py::test_exclude_finds_ids",
     "evaluation/test_campaign.py::test_reasons",
     "evaluation/test_campaign.py::test_those_who_already_bought",
     "evaluation/test_compare.py::test_all_are_judged",
     "evaluation/test_labels.py::test_spellings_of_yes",
     "evaluation/test_many_classes.py::test_segments",
+    "evaluation/test_metrics.py::test_each_function*log_error*None",
     "evaluation/test_models.py::test_the_report_is_that*by the engine",
     "evaluation/test_numeric_target.py::test_residuals",
     "evaluation/test_two_classes.py::test_a_filtered_join*by the engine",

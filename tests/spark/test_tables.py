@@ -54,6 +54,13 @@ def test_stored_types_are_widened_and_text_is_compared_by_bytes(spark_engine, sp
     assert (frame["I"] * frame["I"]).max() == 127**2
 
 
+def test_a_column_with_no_values_can_be_appended_to_any_type(spark_either_way):
+    table = pd.DataFrame({"N": [1], "T": [pd.Timestamp("2020-01-02")]})
+    frame = oml.create(table.head(0), "T")
+    oml.create(table.assign(N=pd.to_datetime([None])), "T", append=True)
+    assert rows_of(frame) == [(None, table["T"][0])]
+
+
 def test_a_refused_write_leaves_the_name_free(spark_engine):
     frame = oml.push(pd.DataFrame({"I": [1, 2**62] * 30_000}))
     with pytest.raises(oml.DatabaseError, match="overflow"):

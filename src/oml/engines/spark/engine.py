@@ -10,6 +10,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql.pandas.types import from_arrow_schema
 
 from oml.engines.base import Blocks, DatabaseError, Engine, Relation, RelationKind
 from oml.engines.limits import memory_limit, thread_limit
@@ -83,7 +84,8 @@ class SparkEngine(Engine):
         columns = [*map(for_spark, table.column_names, table.columns), np.arange(len(table)) + 1]
         numbered = pa.table(columns, names=[*stored_names(table.num_columns), POSITION])
         with self._spark() as spark:
-            frame = spark.createDataFrame(numbered)
+            # Spark Connect infers no schema from an empty table.
+            frame = spark.createDataFrame(numbered, from_arrow_schema(numbered.schema, True))
             if len(numbered) * numbered.num_columns > _INLINE_CELLS:
                 frame = kept(frame.coalesce(count_slots(spark)))
             relation = self._managed(frame, table.column_names)
