@@ -103,6 +103,8 @@ class Session:
         try:
             yield
         except _FAILURES as error:
+            if _was_interrupted(error):
+                raise KeyboardInterrupt from None
             line, text = _one_line(error), str(error)
             for secret in self._secrets:
                 line = line.replace(secret, "***")
@@ -110,9 +112,17 @@ class Session:
             raise DatabaseError(line) from (None if tells_secret else error)
 
 
+def _was_interrupted(error: BaseException | None) -> bool:
+    """On Ctrl-C, PySpark cancels the job, and then raises the job's failure instead."""
+    return error is not None and (
+        isinstance(error, KeyboardInterrupt) or _was_interrupted(error.__context__)
+    )
+
+
 def _one_line(error: Exception) -> str:
     """The cause, without the generated SQL and the stack traces around it."""
     text = str(error).strip().partition("JVM stacktrace:")[0]
+    text = re.sub(r"(?s).*in awaitResult:.*?^Caused by: ", "", text, count=1, flags=re.MULTILINE)
     if "JAVA_GATEWAY_EXITED" in text:
         return "Spark did not start. It needs Java 17 or later, on the path or in JAVA_HOME."
     raised = re.search(r"^(?:: )?([\w.]+(?:Error|Exception)(?:: .*|$))", text, re.MULTILINE)
