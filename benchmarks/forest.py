@@ -62,11 +62,12 @@ def compare(shape: str, folder: Path, peers: list[str]) -> None:
     write_tables(ours_path, train=train, test=test)
     shutil.copy(ours_path, peer_path)
     oml.connect(dsn=str(ours_path))
+    frames = oml.sync(table="", regex_match=True)
     connection = duckdb.connect(peer_path, read_only=True)
     data = PeerData(connection, train.schema)
 
     def fit_ours(n_rows: int | None = None) -> oml.rf:
-        frame = oml.sync(table="train")
+        frame = frames["train"]
         return oml.rf().fit(frame if n_rows is None else frame.head(n_rows), "Y", case_id="ID")
 
     def fit_peer(name: str, n_rows: int | None = None) -> object:
@@ -76,7 +77,7 @@ def compare(shape: str, folder: Path, peers: list[str]) -> None:
     def score(name: str) -> np.ndarray:
         model = fits[name].result
         if name == OURS:
-            return model.predict_proba(oml.sync(table="test")).pull()["PROBABILITY_OF_1"]
+            return model.predict_proba(frames["test"]).pull()["PROBABILITY_OF_1"]
         return model.probabilities(data.scoring())
 
     fitters = {OURS: fit_ours} | {name: partial(fit_peer, name) for name in peers}

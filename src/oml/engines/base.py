@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Generator, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, Literal, NamedTuple, Protocol
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pyarrow as pa
@@ -29,6 +30,18 @@ class Relation(NamedTuple):
     rows: Rows
     names: tuple[str, ...]
     columns: tuple[Expr, ...]
+
+
+def stored_names(count: int) -> list[str]:
+    """Engines fold or cut names, so managed tables leave the users' names to the frame."""
+    return [f"c{i}" for i in range(count)]
+
+
+def check_format(store: str, found: int, newest: int) -> None:
+    if found > newest:
+        raise DatabaseError(
+            f"{store} has format {found}, and this release reads up to {newest}. Upgrade onsite-ml."
+        )
 
 
 class ObjectStore(ABC):
@@ -76,6 +89,8 @@ class Engine(ABC):
 
     def __init__(self) -> None:
         self._process = os.getpid()
+        # An engine may fill this from its catalog. It clears it after a write.
+        self._holds_null: WeakKeyDictionary[Field, bool] = WeakKeyDictionary()
 
     @abstractmethod
     def fetch(self, query: Query) -> pa.Table: ...
@@ -83,9 +98,6 @@ class Engine(ABC):
     @abstractmethod
     def stream(self, query: Query, batch_rows: int) -> Generator[pa.RecordBatch, None, None]:
         """The result in batches, in bounded memory. Close the generator if you stop early."""
-
-    @abstractmethod
-    def fields_with_nulls(self, fields: Sequence[Field]) -> Collection[Field]: ...
 
     @abstractmethod
     def push(self, table: pa.Table) -> Relation:
@@ -131,6 +143,15 @@ class Engine(ABC):
         return scratch_blocks(
             self.stream(query, batch_rows), pack, self.n_threads, self.memory_budget
         )
+
+    def fields_with_nulls(self, fields: Sequence[Field]) -> Collection[Field]:
+        known = {field: self._holds_null.get(field) for field in fields}
+        for scan in {field.scan for field, answer in known.items() if answer is None}:
+            asked = [f for f, answer in known.items() if answer is None and f.scan is scan]
+            gaps = self.aggregate(Rows(scan, ()), [fn.count_where(fn.is_null(f)) for f in asked])
+            for field, n_gaps in zip(asked, gaps, strict=True):
+                known[field] = self._holds_null[field] = n_gaps > 0
+        return {field for field, answer in known.items() if answer}
 
     def aggregate(self, rows: Rows, aggregates: Sequence[Expr]) -> list[Any]:
         """Aggregates over all of `rows`, as Python values."""

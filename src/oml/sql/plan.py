@@ -147,6 +147,11 @@ class Rows(Node):
         """The same rows, on which windows over these rows can be read and filtered."""
         return replace(self, source=Windowed(self), conditions=())
 
+    def keyed_by_rank(self, values: Iterable[Expr]) -> Rows:
+        """For rows that have no key, such as a view's. It costs a sort."""
+        rank = fn.window("row_number", self, order=map(SortKey, values))
+        return Rows(Windowed(self), (rank,))
+
     def grouped(self, *keys: Expr) -> Rows:
         """One row a group. Its `key` holds the group keys; read the rest with `fn.aggregate`."""
         keys = tuple(map(fn.nan_as_null, keys))

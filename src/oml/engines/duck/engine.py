@@ -3,7 +3,7 @@
 import threading
 import uuid
 import weakref
-from collections.abc import Callable, Collection, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from queue import SimpleQueue
@@ -11,7 +11,7 @@ from typing import Any, get_args
 
 import pyarrow as pa
 
-from oml.engines.base import DatabaseError, Engine, Relation, RelationKind
+from oml.engines.base import DatabaseError, Engine, Relation, RelationKind, stored_names
 from oml.engines.batches import rows_per_batch, threaded_map
 from oml.engines.client_scores import ClientScores
 from oml.engines.duck.database import LASTING, Access, Cursor, Database
@@ -21,10 +21,8 @@ from oml.engines.duck.objects import DuckDBObjects
 from oml.engines.duck.schema import describe
 from oml.engines.files import ReadOptions, load_file
 from oml.engines.files.parquet import ParquetFiles, is_parquet
-from oml.sql import functions as fn
 from oml.sql.dialects import DuckDB
-from oml.sql.expressions import Field
-from oml.sql.plan import Query, Rows, Scan
+from oml.sql.plan import Query, Scan
 
 
 class DuckDBEngine(Engine):
@@ -37,7 +35,6 @@ class DuckDBEngine(Engine):
         self._kernels = Kernels(self._database)
         # Garbage collection can strike inside any query, so it only queues the drop.
         self._unused_tables: SimpleQueue[str] = SimpleQueue()
-        self._holds_null: weakref.WeakKeyDictionary[Field, bool] = weakref.WeakKeyDictionary()
         self._parquet: weakref.WeakKeyDictionary[Scan, ParquetFiles] = weakref.WeakKeyDictionary()
         self._queries = Interruptible()
         # Two transactions that make one schema would conflict.
@@ -67,18 +64,9 @@ class DuckDBEngine(Engine):
             except OSError as error:  # how Arrow passes on DuckDB's errors
                 raise DatabaseError(str(error).partition("\n")[0]) from error
 
-    def fields_with_nulls(self, fields: Sequence[Field]) -> Collection[Field]:
-        unknown = [field for field in fields if field not in self._holds_null]
-        for scan in {field.scan for field in unknown}:
-            asked = [field for field in unknown if field.scan is scan]
-            counts = [fn.count_rows(), *(fn.aggregate("count", field) for field in asked)]
-            n_rows, *present = self.aggregate(Rows(scan, ()), counts)
-            self._holds_null.update(zip(asked, (n < n_rows for n in present), strict=True))
-        return {field for field in fields if self._holds_null[field]}
-
     def push(self, table: pa.Table) -> Relation:
         def load(name: str) -> Sequence[str]:
-            cursor.register("pushed", table.rename_columns(_stored_names(table.num_columns)))
+            cursor.register("pushed", table.rename_columns(stored_names(table.num_columns)))
             cursor.execute(f"CREATE TABLE {name} AS SELECT * FROM pushed")
             return table.column_names
 
@@ -90,7 +78,7 @@ class DuckDBEngine(Engine):
             cursor.execute(f"CREATE TABLE {name} AS {sql}")
             return names
 
-        with self._prepared(query, _stored_names(len(names))) as (cursor, sql):
+        with self._prepared(query, stored_names(len(names))) as (cursor, sql):
             return self._managed(cursor, load)
 
     def read(self, path: str, options: dict[str, Any]) -> Relation:
@@ -178,8 +166,3 @@ class DuckDBEngine(Engine):
                 connection.execute(f"DROP TABLE IF EXISTS {self._unused_tables.get()}")
         with self._database.cursor(access) as cursor:
             yield cursor
-
-
-def _stored_names(count: int) -> list[str]:
-    """DuckDB ignores the case of names, so managed tables leave the users' names to the frame."""
-    return [f"c{i}" for i in range(count)]

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from oml.engines.base import DatabaseError, ObjectStore
+from oml.engines.base import ObjectStore, check_format
 from oml.engines.duck.database import LASTING, Cursor, Database
 
 CATALOG_SCHEMA = "oml_catalog"
@@ -72,9 +72,5 @@ class DuckDBObjects(ObjectStore):
         if not cursor.execute(schemas, [LASTING, CATALOG_SCHEMA]).fetchall():
             return False
         [(version,)] = cursor.execute(f"SELECT version FROM {_CATALOG}.format").fetchall()
-        if version > CATALOG_FORMAT:
-            raise DatabaseError(
-                f"The catalog in {self._database.name} has format {version}, and this release "
-                f"reads up to {CATALOG_FORMAT}. Upgrade onsite-ml."
-            )
+        check_format(f"The catalog in {self._database.name}", version, CATALOG_FORMAT)
         return True

@@ -6,8 +6,7 @@ from duckdb.sqltypes import DuckDBPyType
 
 from oml.engines.base import Relation
 from oml.engines.duck.database import Cursor
-from oml.sql import functions as fn
-from oml.sql.expressions import Field, Position, SortKey
+from oml.sql.expressions import Field, Position
 from oml.sql.plan import Rows, Scan
 from oml.sql.types import Type
 
@@ -42,10 +41,7 @@ def describe(cursor: Cursor, scan: Scan, names: Sequence[str] | None = None) -> 
     )
     rows = Rows(scan, (Position(Type.INTEGER),))
     if not scan.keeps_order:
-        # A view has no key: rank its rows by all of their values.
-        unkeyed = Rows(scan, ())
-        rank = fn.window("row_number", unkeyed, order=map(SortKey, fields))
-        rows = Rows(unkeyed.windowed().source, (rank,))
+        rows = Rows(scan, ()).keyed_by_rank(fields)
     return Relation(rows, tuple(shape.columns if names is None else names), fields)
 
 

@@ -2,13 +2,13 @@
 
 import uuid
 import weakref
-from collections.abc import Callable, Collection, Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
 from typing import Any
 
 import pyarrow as pa
 
-from oml.engines.base import Engine, Relation, RelationKind
+from oml.engines.base import Engine, Relation, RelationKind, stored_names
 from oml.engines.duck.engine import DuckDBEngine
 from oml.engines.postgres import namespaces, uploading
 from oml.engines.postgres.decoding import decode, schema_of
@@ -16,11 +16,10 @@ from oml.engines.postgres.download import receive
 from oml.engines.postgres.objects import PostgresObjects
 from oml.engines.postgres.schema import Column, columns_of, describe, in_stored_order
 from oml.engines.postgres.session import Cursor, Session
-from oml.engines.postgres.uploading import stored_names
 from oml.sql import functions as fn
 from oml.sql.dialects import Postgres
 from oml.sql.expressions import Field
-from oml.sql.plan import Group, Query, Rows, Scan
+from oml.sql.plan import Group, Query, Scan
 from oml.sql.types import Type
 
 # A chunk of this many values is decoded within the processor's cache.
@@ -47,7 +46,6 @@ class PostgresEngine(Engine):
         with self._session.cursor() as cursor:
             [(self.user, self._makes_tables)] = cursor.execute(_ROLE).fetchall()
         self.objects = PostgresObjects(self._session, self.user)
-        self._holds_null: weakref.WeakKeyDictionary[Field, bool] = weakref.WeakKeyDictionary()
 
     def fetch(self, query: Query) -> pa.Table:
         source, columns = query.rows.source, query.columns
@@ -82,16 +80,6 @@ class PostgresEngine(Engine):
             f"{self.dialect.cast(n, t)} AS {n}" for n, t in zip(names, types, strict=True)
         )
         return f"SELECT {items} FROM ({self._compile(query, names).sql}) AS result", types
-
-    def fields_with_nulls(self, fields: Sequence[Field]) -> Collection[Field]:
-        by_scan: dict[Scan, list[Field]] = {}
-        for field in fields:
-            if field not in self._holds_null:
-                by_scan.setdefault(field.scan, []).append(field)
-        for scan, asked in by_scan.items():
-            gaps = self.aggregate(Rows(scan, ()), [fn.count_where(fn.is_null(f)) for f in asked])
-            self._holds_null.update(zip(asked, map(bool, gaps), strict=True))
-        return {field for field in fields if self._holds_null[field]}
 
     def push(self, table: pa.Table) -> Relation:
         return self._uploaded(lambda local: local.push(table))

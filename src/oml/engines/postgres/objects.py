@@ -4,7 +4,7 @@ import uuid
 
 import psycopg
 
-from oml.engines.base import DatabaseError, ObjectStore
+from oml.engines.base import ObjectStore, check_format
 from oml.engines.postgres import namespaces
 from oml.engines.postgres.namespaces import CATALOG_PREFIX
 from oml.engines.postgres.session import Cursor, Session
@@ -82,11 +82,7 @@ def _objects_table(cursor: Cursor) -> str | None:
     schema, stem = found
     versions = _DIALECT.qualified(schema, f"{stem}_format")
     [(version,)] = cursor.execute(f"SELECT version FROM {versions}").fetchall()
-    if version > CATALOG_FORMAT:
-        raise DatabaseError(
-            f"The catalog in {versions} has format {version}, and this release reads up to "
-            f"{CATALOG_FORMAT}. Upgrade onsite-ml."
-        )
+    check_format(f"The catalog in {versions}", version, CATALOG_FORMAT)
     return _DIALECT.qualified(schema, f"{stem}_objects").replace("%", "%%")
 
 

@@ -5,8 +5,7 @@ from typing import NamedTuple
 from oml.engines.base import Relation
 from oml.engines.postgres.namespaces import Stored
 from oml.engines.postgres.session import Cursor
-from oml.sql import functions as fn
-from oml.sql.expressions import Expr, Field, Position, SortKey
+from oml.sql.expressions import Field, Position
 from oml.sql.plan import Rows, Scan
 from oml.sql.types import Type
 
@@ -116,9 +115,4 @@ def _keyed_rows(stored: Stored, columns: list[Column]) -> tuple[Rows, Scan]:
     if stored.relkind in ("r", "m"):
         scan = Scan(stored.sql, keeps_order=True)
         return in_stored_order(scan), scan
-    return _ranked_by(Rows(scan, ()), [column.field(scan) for column in columns]), scan
-
-
-def _ranked_by(unkeyed: Rows, values: list[Expr]) -> Rows:
-    rank = fn.window("row_number", unkeyed, order=map(SortKey, values))
-    return Rows(unkeyed.windowed().source, (rank,))
+    return Rows(scan, ()).keyed_by_rank([column.field(scan) for column in columns]), scan

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from oml.engines.base import DatabaseError, Engine, Relation
+from oml.engines.base import DatabaseError, Engine, Relation, stored_names
 from oml.engines.postgres.session import Cursor
 from oml.sql import functions as fn
 from oml.sql.dialects import Postgres
@@ -17,11 +17,6 @@ from oml.sql.types import Type
 MAX_INLINE_BYTES = 64 * 10**6
 _BATCH_VALUES = 2**19
 _DIALECT = Postgres()
-
-
-def stored_names(count: int) -> list[str]:
-    """Managed tables leave the users' names, which may be too long, to the frame."""
-    return [f"c{i}" for i in range(count)]
 
 
 def as_text(engine: Engine, relation: Relation) -> Generator[list[pa.Array], None, None]:

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from pyspark.sql import SparkSession
 from pyspark.sql.types import StructType
 
-from oml.engines.base import Relation, RelationKind
+from oml.engines.base import Relation, RelationKind, stored_names
 from oml.engines.spark.positions import in_file_order
-from oml.engines.spark.schema import field, positioned, stored_names, types_of
+from oml.engines.spark.schema import field, positioned, types_of
 from oml.engines.spark.temporary import VIEW_PREFIX, Temporary
 from oml.sql import functions as fn
 from oml.sql.dialects import Spark

@@ -2,30 +2,28 @@
 
 import os
 import warnings
-from collections.abc import Callable, Collection, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any, cast
-from weakref import WeakKeyDictionary
 
 import numpy as np
 import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.pandas.types import from_arrow_schema
 
-from oml.engines.base import Blocks, DatabaseError, Engine, Relation, RelationKind
+from oml.engines.base import Blocks, DatabaseError, Engine, Relation, RelationKind, stored_names
 from oml.engines.limits import memory_limit, thread_limit
 from oml.engines.spark.catalog import Catalog
 from oml.engines.spark.executors import Executors, count_slots
 from oml.engines.spark.objects import FolderObjects
 from oml.engines.spark.positions import stored_in_order
-from oml.engines.spark.schema import POSITION, for_spark, positioned, stored_names, types_of
+from oml.engines.spark.schema import POSITION, for_spark, positioned, types_of
 from oml.engines.spark.session import Session
 from oml.engines.spark.temporary import Temporary, kept
 from oml.engines.spark.unsorted import Unsorted
-from oml.sql import functions as fn
 from oml.sql.dialects import Spark
 from oml.sql.expressions import Constant, Field
-from oml.sql.plan import Query, Rows
+from oml.sql.plan import Query
 
 # Answers from the executors grow with this, and must pass through the driver's JVM.
 _MEMORY_BUDGET = 2**29
@@ -45,7 +43,6 @@ class SparkEngine(Engine):
         self.objects = FolderObjects(store)
         self.memory_budget = min(memory_limit() or _MEMORY_BUDGET, _MEMORY_BUDGET)
         self.n_threads = thread_limit() or os.cpu_count() or 1
-        self._holds_null: WeakKeyDictionary[Field, bool] = WeakKeyDictionary()
         self._temporary = Temporary()
         self._catalog = Catalog(self._temporary)
         self._executors = Executors(self._temporary)
@@ -69,16 +66,6 @@ class SparkEngine(Engine):
             frame = self._plan(spark, query._replace(ordered=False)).frame
             with self._executors.blocks(frame, pack, batch_rows) as blocks:
                 yield blocks
-
-    def fields_with_nulls(self, fields: Sequence[Field]) -> Collection[Field]:
-        unknown = {field for field in fields if field not in self._holds_null}
-        while unknown:
-            scan = next(iter(unknown)).scan
-            asked = [field for field in unknown if field.scan is scan]
-            gaps = self.aggregate(Rows(scan, ()), [fn.count_where(fn.is_null(f)) for f in asked])
-            self._holds_null.update(zip(asked, map(bool, gaps), strict=True))
-            unknown.difference_update(asked)
-        return {field for field in fields if self._holds_null[field]}
 
     def push(self, table: pa.Table) -> Relation:
         columns = [*map(for_spark, table.column_names, table.columns), np.arange(len(table)) + 1]

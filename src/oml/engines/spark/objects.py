@@ -15,7 +15,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
-from oml.engines.base import DatabaseError, ObjectStore
+from oml.engines.base import DatabaseError, ObjectStore, check_format
 
 DEFAULT_FOLDER = "oml_store"
 STORE_FORMAT = 1
@@ -79,14 +79,10 @@ class FolderObjects(ObjectStore):
     def _read_name(self, file: IO[bytes]) -> str:
         try:
             header = json.loads(file.readline())
-            if header["version"] <= STORE_FORMAT:
-                return header["name"]
+            check_format(f"The store {self._folder}", header["version"], STORE_FORMAT)
+            return header["name"]
         except (ValueError, KeyError, TypeError) as error:
             raise DatabaseError(f"{file.name} is damaged. Remove its folder.") from error
-        raise DatabaseError(
-            f"The store {self._folder} has format {header['version']}, and this release reads "
-            f"up to {STORE_FORMAT}. Upgrade onsite-ml."
-        )
 
     @contextmanager
     def _scratch(self) -> Iterator[Path]:

@@ -5,7 +5,8 @@ from itertools import accumulate
 import pyarrow as pa
 from pyspark.sql import DataFrame
 
-from oml.engines.spark.schema import POSITION, stored_names
+from oml.engines.base import stored_names
+from oml.engines.spark.schema import POSITION
 from oml.engines.spark.temporary import kept
 
 # Spark's increasing ids hold the partition above this many bits, and the place in it below them.

@@ -6,7 +6,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyspark.sql import types as spark_types
 
-from oml.engines.base import Relation
+from oml.engines.base import Relation, stored_names
 from oml.sql.expressions import Field
 from oml.sql.plan import Rows, Scan
 from oml.sql.types import Type
@@ -35,11 +35,6 @@ _CAST_WHEN_READ = {
     spark_types.TimeType: Type.TEXT,
     spark_types.DayTimeIntervalType: Type.INTERVAL,
 }
-
-
-def stored_names(count: int) -> list[str]:
-    """Spark may ignore the case of names, so our views leave the users' names to the frame."""
-    return [f"c{i}" for i in range(count)]
 
 
 def positioned(scan: Scan, types: Sequence[spark_types.DataType], names: Sequence[str]) -> Relation:
