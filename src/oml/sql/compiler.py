@@ -41,6 +41,8 @@ class _Scope:
     table: str
     columns: dict[Expr, str]
     where: list[str] = field(default_factory=list)
+    # The table is the user's own, so `*` would bring in the user's names.
+    is_stored: bool = False
 
     def select(self, items: Iterable[str], suffix: str = "") -> str:
         where = f" WHERE {' AND '.join(self.where)}" if self.where else ""
@@ -78,7 +80,8 @@ class _Compiler:
         ]
         select = scope.select(items, self._order_by(order, scope))
         self._narrow_steps(select)
-        self._statement.sql = "WITH " + ",\n".join(self._steps) + f"\n{select}"
+        steps = ",\n".join(self._steps)
+        self._statement.sql = f"WITH {steps}\n{select}" if steps else select
         return self._statement
 
     def _sort_for(self, rows: plan.Rows) -> tuple[SortKey, ...]:
@@ -141,7 +144,12 @@ class _Compiler:
                 items[leaf] = self._dialect.whole_row(_TABLE_ALIAS)
         in_order = self._relies_on_scan_order or any(isinstance(e, ex.Position) for e in items)
         table = self._dialect.table(scan, items, in_order and scan.keeps_order)
-        return self._project(_Scope(f"{table} AS {_TABLE_ALIAS}", {}), items)
+        scope = _Scope(f"{table} AS {_TABLE_ALIAS}", {}, is_stored=True)
+        as_stored = all(isinstance(leaf, ex.Field) and not leaf.needs_cast for leaf in items)
+        if not (as_stored and self._dialect.reads_in_place):
+            return self._project(scope, items)
+        scope.columns = {leaf: f"{_TABLE_ALIAS}.{name}" for leaf, name in items.items()}
+        return scope
 
     def _join(self, join: plan.Join, needed: Sequence[Expr]) -> _Scope:
         leaves = _find(ex.Joined, needed)
@@ -282,6 +290,9 @@ class _Compiler:
 
     def _extend(self, scope: _Scope, items: dict[Expr, str], suffix: str = "") -> None:
         """Apply the scope's filter, and add `items` to its columns."""
+        if scope.is_stored:
+            vars(scope).update(vars(self._project(scope, scope.columns | items, suffix)))
+            return
         aliases = {expr: next(self._aliases) for expr in items}
         named = [f"{sql} AS {aliases[expr]}" for expr, sql in items.items()]
         if self._dialect.narrows_steps:

@@ -16,6 +16,8 @@ class Dialect:
     fence: ClassVar[str] = ""
     # Whether a step must drop the columns that are no longer needed, to stay within a limit.
     narrows_steps: ClassVar[bool] = False
+    # Whether `field` gives just a name, so that no first step need rename the columns.
+    reads_in_place: ClassVar[bool] = False
     type_names: ClassVar[dict[Type, str]] = {
         Type.BOOLEAN: "BOOLEAN",
         Type.INTEGER: "BIGINT",

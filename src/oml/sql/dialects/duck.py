@@ -11,6 +11,8 @@ _FEW_VALUES = 2
 
 
 class DuckDB(Dialect):
+    # Planning a step takes as long as reading some thousand rows.
+    reads_in_place = True
     type_names: ClassVar = Dialect.type_names | {Type.FLOAT: "DOUBLE", Type.BYTES: "BLOB"}
     templates: ClassVar = Dialect.templates | {
         "element": "[{list}][{0} + 1]",
