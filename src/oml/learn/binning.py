@@ -98,29 +98,33 @@ def find_bins(sample: np.ndarray, categorical: ArrayLike, max_bins: int) -> Bins
         raise ValueError(f"max_bins is {max_bins}; it must be from 2 to {MAX_BINS}.")
     categorical = np.asarray(categorical, dtype=bool)
     edges = np.full((len(sample), max_bins - 1), np.inf)
-    for column, is_categorical, row in zip(sample, categorical, edges, strict=True):
-        if is_categorical:
-            n_edges = int(min(np.fmax.reduce(column, initial=0.0), max_bins - 1))
-            row[:n_edges] = np.arange(n_edges) + 0.5
-        else:
-            found = _number_edges(column, max_bins)
-            row[: len(found)] = found
+    if categorical.any():
+        highest = np.fmax.reduce(sample[categorical], axis=1, initial=0.0)
+        codes = np.arange(max_bins - 1)
+        edges[categorical] = np.where(codes < highest[:, None], codes + 0.5, np.inf)
+    edges[~categorical] = _number_edges(sample, np.flatnonzero(~categorical), max_bins)
     n_bins = np.isfinite(edges).sum(axis=1) + 1
     return Bins(edges[:, : n_bins.max(initial=2) - 1], n_bins, categorical)
 
 
-def _number_edges(column: np.ndarray, max_bins: int) -> np.ndarray:
-    ordered = np.sort(column)
-    ordered = ordered[: np.searchsorted(ordered, np.nan)]
+def _number_edges(sample: np.ndarray, features: np.ndarray, max_bins: int) -> np.ndarray:
+    # The values on the two sides of each cut.
+    below, above = np.full((2, len(features), max_bins - 1), np.nan)
+    sizes, starts = _bin_sizes(max_bins), np.empty(sample.shape[1] + 1, np.int64)
     cuts = np.empty(max_bins - 1, np.int64)
-    cuts = cuts[
-        : _choose_cuts(ordered, _bin_sizes(max_bins), np.empty(len(ordered) + 1, np.int64), cuts)
-    ]
+    for row, feature in enumerate(features):
+        ordered = np.sort(sample[feature])
+        n_cuts = _choose_cuts(ordered[: ordered.searchsorted(np.nan)], sizes, starts, cuts)
+        below[row, :n_cuts], above[row, :n_cuts] = (
+            ordered[cuts[:n_cuts] - 1],
+            ordered[cuts[:n_cuts]],
+        )
     # Edges stay finite, so that SQL can spell them. Adding zero turns -0.0 into 0.0.
-    below = np.maximum(ordered[cuts - 1], -_LARGEST) + 0.0
-    above = np.minimum(ordered[cuts], _LARGEST)
+    below, above = np.maximum(below, -_LARGEST) + 0.0, np.minimum(above, _LARGEST)
     middle = below / 2 + above / 2
-    return np.unique(np.where((below < middle) & (middle < above), middle, below))
+    edges = np.where((below < middle) & (middle < above), middle, below)
+    edges[:, 1:][edges[:, 1:] == edges[:, :-1]] = np.nan
+    return np.sort(np.where(np.isnan(edges), np.inf, edges))
 
 
 def _bin_sizes(max_bins: int) -> np.ndarray:

@@ -10,7 +10,8 @@ from oml.training.preparation import Prepared
 
 # Reached by one predictor alone, on rows that its rule was not made from.
 GIVEAWAY_ACCURACY = 0.98
-_SUSPECTS = 3
+# The share of all importance that makes a predictor worth trying alone. The first always is.
+_SUSPECT = 0.15
 # Of the rows; a bad join repeats some ids.
 _MOSTLY = 0.8
 _MANY_CLASSES = 20
@@ -42,7 +43,7 @@ def _suspect_predictors(prepared: Prepared, importance: np.ndarray) -> list[str]
     if len(sample.keys) < _FEWEST_ROWS:
         return []
     sentences = []
-    for place in np.argsort(-importance, kind="stable")[:_SUSPECTS]:
+    for place in np.flatnonzero(importance >= min(importance.max(), _SUSPECT * importance.sum())):
         attribute = prepared.attributes[place]
         accuracy = _accuracy_alone(prepared, attribute, sample.values[place])
         if accuracy >= GIVEAWAY_ACCURACY:

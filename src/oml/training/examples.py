@@ -1,7 +1,7 @@
 """The rows to learn from: their classes, and a key for each that no row order can change."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from oml.core.draws import random_hash
@@ -19,6 +19,7 @@ from oml.training.ids import count_ids
 
 MAX_CLASSES = 1000
 MAX_PREDICTORS = 10_000
+_FEW_ROWS = 20_000
 _CLASS_TYPES = (Type.BOOLEAN, Type.INTEGER, Type.FLOAT, Type.TEXT)
 
 Named = tuple[str, Expr]
@@ -61,7 +62,9 @@ def find_examples(
     _check_columns(predictors, target, case_id)
     if complete_only:
         rows = rows.where(fn.and_(*map(fn.not_null, predictors.values())))
-    counts = class_counts(engine, rows, target)
+    counts = _counts_if_few_and_clean(engine, rows, target, case_id)
+    ids_are_distinct = bool(counts)
+    counts = counts or class_counts(engine, rows, target)
     warnings = []
     if unlabelled := counts.pop(None, 0):
         rows = rows.where(fn.not_null(target[1]))
@@ -72,8 +75,8 @@ def find_examples(
         target = target[0], _one_spelling(target[1], counts)
         counts = class_counts(engine, rows, target)
     n_rows = sum(counts.values())
-    key = random_hash(rows, ("case", 0), ())
-    if case_id is not None:
+    key = random_hash(rows, ("case", 0), ()) if case_id is None else case_hash(case_id[1])
+    if case_id is not None and not ids_are_distinct:
         rows, key, found = _keyed_by_id(
             engine, rows, n_rows, case_id, [target[1], *predictors.values()]
         )
@@ -110,9 +113,29 @@ def _check_columns(predictors: Mapping[str, Expr], target: Named, case_id: Named
         )
 
 
+def _counts_if_few_and_clean(
+    engine: Engine, rows: Rows, target: Named, case_id: Named | None
+) -> dict[Any, int]:
+    """The class counts, or nothing. On few rows, planning two queries costs more than the trees."""
+    if case_id is None or not engine.embedded or not rows.comes_in_order:
+        return {}
+    # Arrow tells floats apart otherwise than SQL does.
+    if {target[1].type, case_id[1].type} - {Type.BOOLEAN, Type.INTEGER, Type.TEXT}:
+        return {}
+    labels, ids = engine.fetch(rows.limit(_FEW_ROWS).select([target[1], case_id[1]])).columns
+    if len(ids) == _FEW_ROWS:
+        return {}
+    counts = labels.value_counts()
+    if len(counts) > MAX_CLASSES or ids.null_count or len(ids.unique()) < len(ids):
+        return {}
+    return dict(zip(*(field.to_pylist() for field in counts.flatten()), strict=True))
+
+
 def class_counts(engine: Engine, rows: Rows, target: Named) -> dict[Any, int]:
     groups = rows.grouped(target[1])
-    query = groups.limit(MAX_CLASSES + 2).select([*groups.key, fn.count_rows()], ordered=False)
+    # Any of them will do, and with no key they are not sorted first.
+    some = replace(groups, key=()).limit(MAX_CLASSES + 2)
+    query = some.select([*groups.key, fn.count_rows()], ordered=False)
     labels, sizes = (column.to_pylist() for column in engine.fetch(query).columns)
     counts = dict(zip(labels, sizes, strict=True))
     if len(counts) - (None in counts) > MAX_CLASSES:
