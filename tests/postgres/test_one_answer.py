@@ -136,3 +136,18 @@ def test_oracles_page_prints_the_same_figures(on_both, shared, capsys):
     duck, postgres = on_both(printed)
     assert any("RF accuracy score" in line for line in duck)
     assert duck == postgres
+
+
+@pytest.mark.parametrize("target", ["BUY", "CLASS"])
+def test_rows_that_are_scored_leaf_by_leaf_give_the_same_report(on_both, monkeypatch, target):
+    monkeypatch.setattr("oml.sql.dialects.postgres_by_leaf._CACHED_NODES", 0)
+
+    def evaluated():
+        model = oml.rf(RFOR_NUM_TREES=4).fit(oml.push(rich()), target, case_id="ID")
+        frame = oml.create(rich(seed=1), "T")
+        report = model.evaluate(frame[frame["AGE"] > 25], target, by="REGION")
+        return report.metrics, report.confusion.to_dict()
+
+    first, second = on_both(evaluated)
+    assert first[0] == pytest.approx(second[0], abs=1e-12, nan_ok=True)
+    assert first[1] == second[1]

@@ -161,10 +161,12 @@ class Engine(ABC):
     def count(self, rows: Rows) -> int:
         return self.aggregate(rows, [fn.count_rows()])[0]
 
-    def _compile(self, query: Query, names: Sequence[str] | None = None) -> Statement:
+    def _compile(
+        self, query: Query, names: Sequence[str] | None = None, dialect: Dialect | None = None
+    ) -> Statement:
         if os.getpid() != self._process:
             raise DatabaseError("A forked process cannot use its parent's frames. Connect again.")
-        statement = compile_query(query, self.dialect, names, self.runs_kernels)
+        statement = compile_query(query, dialect or self.dialect, names, self.runs_kernels)
         for check in statement.checks:
             if self.count(check.violations):
                 raise ValueError(check.message)

@@ -254,6 +254,11 @@ class _Compiler:
 
     def _score_in_sql(self, scope: _Scope, score: ex.Score) -> None:
         outputs = self._dialect.score_outputs(score)
+        first = self._dialect.first_tree(score, outputs)
+        if first is not None and not self._relies_on_scan_order:
+            self._prepare(scope, [first])
+            self._extend(scope, {first: self._render(first, scope)}, self._dialect.fence)
+            scope.where.append(self._dialect.by_leaf(scope.columns[first]))
         self._prepare(scope, outputs)
         items: dict[Expr, str] = {
             ex.ScoreOutput(output.type, score, i): self._render(output, scope)

@@ -18,6 +18,7 @@ from oml.engines.postgres.schema import Column, columns_of, describe, in_stored_
 from oml.engines.postgres.session import Cursor, Session
 from oml.sql import functions as fn
 from oml.sql.dialects import Postgres
+from oml.sql.dialects.postgres_by_leaf import PostgresByLeaf
 from oml.sql.expressions import Field
 from oml.sql.plan import Group, Query, Scan
 from oml.sql.types import Type
@@ -72,14 +73,14 @@ class PostgresEngine(Engine):
             for chunk in chunks:
                 yield decode(chunk, types)
 
-    def _typed(self, query: Query) -> tuple[str, list[Type]]:
+    def _typed(self, query: Query, dialect: Postgres | None = None) -> tuple[str, list[Type]]:
         """A statement whose columns have exactly these types, since COPY does not name them."""
         query = query._replace(columns=query.columns or (fn.constant(True),))
         names, types = stored_names(len(query.columns)), [column.type for column in query.columns]
         items = ", ".join(
             f"{self.dialect.cast(n, t)} AS {n}" for n, t in zip(names, types, strict=True)
         )
-        return f"SELECT {items} FROM ({self._compile(query, names).sql}) AS result", types
+        return f"SELECT {items} FROM ({self._compile(query, names, dialect).sql}) AS result", types
 
     def push(self, table: pa.Table) -> Relation:
         return self._uploaded(lambda local: local.push(table))
@@ -102,11 +103,16 @@ class PostgresEngine(Engine):
     def materialize(self, query: Query, names: Sequence[str]) -> Relation:
         if not self._makes_tables:
             return Relation(query.rows, tuple(names), query.columns)
-        sql, types = self._typed(query)
-        scan = self._managed(
-            lambda cursor, table: cursor.execute(f"CREATE TEMPORARY TABLE {table} AS {sql}")
-        )
-        return _relation(scan, names, types)
+        # Its settings would slow any other join, and it does not keep the order of the rows.
+        by_leaf = not query.ordered and isinstance(query.rows.source, Scan)
+        sql, types = self._typed(query, PostgresByLeaf() if by_leaf else None)
+
+        def load(cursor: Cursor, table: str) -> None:
+            if by_leaf:
+                cursor.execute(PostgresByLeaf.settings)
+            cursor.execute(f"CREATE TEMPORARY TABLE {table} AS {sql}")
+
+        return _relation(self._managed(load), names, types)
 
     def _managed(self, load: Callable[[Cursor, str], object]) -> Scan:
         """`load` creates the temporary table that it is given."""

@@ -180,6 +180,14 @@ class Dialect:
         """A score in plain SQL."""
         return score.scorer.expressions(score.inputs)
 
+    def first_tree(self, score: Score, outputs: Sequence[Expr]) -> Decision | None:
+        """The tree by whose leaves to group the rows before they are scored, if that pays."""
+        return None
+
+    def by_leaf(self, column: str) -> str:
+        """A condition that every row meets, and that brings rows of one leaf together."""
+        raise NotImplementedError
+
     def kernel_call(self, score: Score, inputs: Sequence[str]) -> str:
         """A call of the function that the engine registers for a scorer. It gives a struct."""
         return f"oml_score({', '.join(inputs)})"
