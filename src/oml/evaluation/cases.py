@@ -12,8 +12,7 @@ from oml.engines.base import Engine
 from oml.evaluation import checks
 from oml.learn.ranking import Floats
 from oml.sql import functions as fn
-from oml.sql.compiler import compile_query
-from oml.sql.expressions import Expr
+from oml.sql.expressions import Expr, Score, walk
 from oml.sql.plan import Rows, Scan
 from oml.sql.types import Type
 
@@ -55,10 +54,10 @@ class Cases:
         """The same cases, stored if reading them again would repeat a model's work or a join."""
         parts = (self.target, self.prediction, self.weight, self.segment, self.case_id)
         exprs = list(dict.fromkeys(part.expr for part in (*parts, *self.scores) if part))
-        query = self.rows.select(exprs, ordered=False)
-        is_scored = compile_query(query, self.engine.dialect).scores
+        is_scored = any(isinstance(e, Score) for e in walk([*exprs, *self.rows.conditions]))
         if isinstance(self.rows.source, Scan) and not is_scored:
             return self
+        query = self.rows.select(exprs, ordered=False)
         stored = self.engine.materialize(query, [f"c{at}" for at in range(len(exprs))])
         moved = dict(zip(exprs, stored.columns, strict=True))
 

@@ -190,7 +190,7 @@ class Dialect:
 
     def kernel_call(self, score: Score, inputs: Sequence[str]) -> str:
         """A call of the function that the engine registers for a scorer. It gives a struct."""
-        return f"oml_score({', '.join(inputs)})"
+        raise NotImplementedError
 
     def kernel_output(self, column: str, index: int) -> str:
         return f"{column}.o{index}"
