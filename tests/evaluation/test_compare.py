@@ -30,6 +30,22 @@ def test_the_paired_test_follows_the_definition(either_sort, scored, digits, wei
     np.testing.assert_allclose(table.p_value, [1, 2 * stats.norm.sf(z)], rtol=1e-9)
 
 
+@pytest.mark.parametrize("budget", [2**30, 20_000], ids=["in memory", "in batches"])
+@pytest.mark.parametrize("in_order", [False, True])
+def test_many_scores_are_paired_within_any_memory(engine, scored, monkeypatch, budget, in_order):
+    data = scored(1000).sort_values("S" if in_order else "ID")
+    data = data.assign(FEW=data["T"].round(1), FLAT=0.0, ENDS=data.S.where(data.S < 0.6, np.inf))
+    names, frame = ["S", "T", "FEW", "FLAT", "ENDS"], oml.push(data)
+    rows = data.loc[data.index.repeat(data.TIMES)]
+    aucs, covariance = delong(rows.Y.to_numpy(), *(rows[n].rank().to_numpy() for n in names))
+    monkeypatch.setattr(frame._engine, "memory_budget", budget)
+    table = oml.compare(frame, "Y", names, weight="TIMES").table.loc[names]
+    contrasts = np.eye(len(names)) - np.eye(len(names))[aucs.argmax()]
+    errors = np.sqrt(np.einsum("ij,jk,ik->i", contrasts, covariance, contrasts))
+    reach = table.difference_high - table.difference
+    np.testing.assert_allclose(reach, stats.norm.ppf(0.975) * errors, atol=1e-12)
+
+
 def test_equal_rankings_cannot_be_told_apart(engine, scored):
     frame = oml.push(scored())
     comparison = oml.compare(frame, "Y", {"a": "S", "twice": frame["S"] * 2, "weak": "T"})

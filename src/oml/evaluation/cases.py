@@ -82,6 +82,11 @@ class Cases:
     def weighed(self, value: Any = 1.0) -> Expr:
         return fn.multiply(self.weight.expr, value) if self.weight else fn.constant(value)
 
+    def class_weights(self, is_positive: Expr) -> list[Expr]:
+        """A row's weight as a positive and as a negative. One of them is 0."""
+        weight = self.weighed()
+        return [fn.case([(is_positive, weight)], 0.0), fn.case([(is_positive, 0.0)], weight)]
+
     def sums(self, values: Sequence[Expr], *keys: Expr) -> Floats:
         """One row for each group, in order: its keys, then the weighted sums of FLOAT values."""
         groups = self.rows.grouped(*keys)

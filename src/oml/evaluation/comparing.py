@@ -24,9 +24,9 @@ from oml.evaluation.comparison import (
 from oml.evaluation.frames import ColumnLike, cases_of, checked_frame, column, context_of, refuse
 from oml.evaluation.labels import SCORE_PREFIX, listed, positive_class
 from oml.evaluation.models import PublicModel, doubts_about, scores_of, sought_class
+from oml.evaluation.pairing import paired_squares
 from oml.evaluation.regress import regress
 from oml.evaluation.report import Context
-from oml.evaluation.runs import paired_squares
 from oml.fitted.classifier import Classifier
 from oml.fitted.model import Model
 from oml.sql import functions as fn
@@ -238,10 +238,9 @@ def _auc_gaps(
     tally = counted.two_class_tally(label)
     negatives, positives = tally.actual
     gaps = {best: Gap(0.0, 0.0)}
-    for name in others:
-        squares = paired_squares(
-            counted.census, scores[best], scores[name], counted.is_class(label)
-        )
+    rivals = [scores[name] for name in others]
+    paired = paired_squares(counted.census, scores[best], rivals, counted.is_class(label))
+    for name, squares in zip(others, paired, strict=True):
         means = squares / (positives * negatives) / (negatives, positives)
         gap = aucs[name] - aucs[best]
         variances = np.maximum(means - gap**2, 0)

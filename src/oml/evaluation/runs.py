@@ -7,15 +7,15 @@ from contextlib import closing
 
 import numpy as np
 
-from oml.evaluation.cases import Cases, Census, floats
+from oml.evaluation.cases import Cases, floats
 from oml.learn import ranking
-from oml.learn.ranking import Floats, Ordered, Runs
+from oml.learn.ranking import Ordered, Runs
 from oml.sql import functions as fn
 from oml.sql.expressions import Expr, SortKey
 
 _BATCH_RUNS = 1 << 16
-# Peak bytes for a row: in each fetched column of a sort, and for the placements of a pair.
-_SORT_BYTES, _PAIR_BYTES = 24, 160
+# Peak bytes for a row in each fetched column of a sort.
+_SORT_BYTES = 24
 
 
 def runs_by_segment(
@@ -23,29 +23,9 @@ def runs_by_segment(
 ) -> Iterator[Iterator[Runs]]:
     """The runs of each segment in turn. Use up one segment's before asking for the next."""
     n_columns = 1 + bool(cases.weight) + bool(cases.segment)
-    if _fits(cases, n_rows * n_columns * _SORT_BYTES):
+    if cases.engine.embedded and n_rows * n_columns * _SORT_BYTES <= cases.engine.memory_budget:
         return _sorted_here(cases, score, is_positive)
     return _sorted_by_engine(cases, score, is_positive)
-
-
-def paired_squares(census: Census, first: Expr, second: Expr, is_positive: Expr) -> Floats:
-    """The weighted sum of squared gaps between two scores' placements, for each class."""
-    cases = census.cases
-    if not _fits(cases, census.n_rows * _PAIR_BYTES):
-        return _paired_by_engine(cases, first, second, is_positive)
-    columns = [first, second, *_class_weights(cases, is_positive)]
-    one, other, *sides = map(floats, cases.engine.fetch(cases.rows.select(columns, False)).columns)
-    gaps = ranking.placements(one, *sides) - ranking.placements(other, *sides)
-    return np.array([(side * gaps**2).sum() for side in sides])
-
-
-def _fits(cases: Cases, n_bytes: int) -> bool:
-    return cases.engine.embedded and n_bytes <= cases.engine.memory_budget
-
-
-def _class_weights(cases: Cases, is_positive: Expr) -> list[Expr]:
-    weight = cases.weighed()
-    return [fn.case([(is_positive, weight)], 0.0), fn.case([(is_positive, 0.0)], weight)]
 
 
 def _sorted_here(cases: Cases, score: Expr, is_positive: Expr) -> Iterator[Iterator[Runs]]:
@@ -70,7 +50,7 @@ def _sorted_here(cases: Cases, score: Expr, is_positive: Expr) -> Iterator[Itera
 def _sorted_by_engine(cases: Cases, score: Expr, is_positive: Expr) -> Iterator[Iterator[Runs]]:
     groups = cases.rows.grouped(*cases.segment_codes(), score)
     *code, value = groups.key
-    sums = [fn.aggregate("sum", weight) for weight in _class_weights(cases, is_positive)]
+    sums = [fn.aggregate("sum", weight) for weight in cases.class_weights(is_positive)]
     ordered = groups.sorted(*map(SortKey, code), SortKey(value, ascending=False))
 
     def pieces() -> Iterator[tuple[float, Runs]]:
@@ -85,19 +65,3 @@ def _sorted_by_engine(cases: Cases, score: Expr, is_positive: Expr) -> Iterator[
 
     for _, segment in itertools.groupby(pieces(), key=lambda piece: piece[0]):
         yield (runs for _, runs in segment)
-
-
-def _paired_by_engine(cases: Cases, first: Expr, second: Expr, is_positive: Expr) -> Floats:
-    positive, negative = _class_weights(cases, is_positive)
-
-    def placement(score: Expr, weight: Expr) -> Expr:
-        # A running sum takes in all of the row's ties, so half of them come off again.
-        down_to = fn.window("sum", cases.rows, weight, order=[SortKey(score, ascending=False)])
-        tied = fn.window("sum", cases.rows, weight, partition=[score])
-        return fn.subtract(down_to, fn.multiply(tied, 0.5))
-
-    squares = []
-    for own, opposite in ((positive, negative), (negative, positive)):
-        gap = fn.subtract(placement(first, opposite), placement(second, opposite))
-        squares.append(fn.aggregate("sum", fn.multiply(own, fn.multiply(gap, gap))))
-    return np.array(cases.engine.aggregate(cases.rows.windowed(), squares))

@@ -43,6 +43,10 @@ class Runs(NamedTuple):
     positives: Floats
     negatives: Floats
 
+    def weights_above(self) -> Floats:
+        """(2, n_runs): the positives and the negatives above each run, with half of its own."""
+        return np.array([weights.cumsum() - weights / 2 for weights in self[1:]])
+
 
 class Ordered(NamedTuple):
     """One class's scores in rising order. Empty `weights` means that each row counts once."""
@@ -185,9 +189,15 @@ def placements(scores: Floats, positives: Floats, negatives: Floats) -> Floats:
 
     All arrays are (n_rows,), in any order. A row's weight is 0 in the class that it is not in.
     """
-    _, run = np.unique(-scores, return_inverse=True)
-    tp, fp = (np.bincount(run, weights) for weights in (positives, negatives))
-    return np.where(positives > 0, (fp.cumsum() - fp / 2)[run], (tp.cumsum() - tp / 2)[run])
+    runs, run_of_row = runs_of(scores, positives, negatives)
+    return runs.weights_above().take(run_of_row + len(runs.scores) * (positives > 0))
+
+
+def runs_of(scores: Floats, positives: Floats, negatives: Floats) -> tuple[Runs, NDArray[np.intp]]:
+    """The runs of rows that are as for `placements`, and each row's place among them."""
+    out, run_of_row = np.zeros((3, len(scores))), np.empty(len(scores), np.intp)
+    n_runs = _gather_runs(np.argsort(scores), scores, positives, negatives, out, run_of_row)
+    return Runs(*out[:, :n_runs]), run_of_row
 
 
 def _log_losses(runs: Runs) -> Floats:
@@ -198,6 +208,27 @@ def _log_losses(runs: Runs) -> Floats:
     clipped = np.clip(runs.scores, _EPSILON, 1 - _EPSILON)
     sides = (runs.positives, clipped), (runs.negatives, 1 - clipped)
     return np.array([-np.einsum("i,i", weights, np.log(chances)) for weights, chances in sides])
+
+
+@kernel
+def _gather_runs(
+    rising: NDArray[np.intp],
+    scores: Floats,
+    positives: Floats,
+    negatives: Floats,
+    out: Floats,
+    run_of_row: NDArray[np.intp],
+) -> int:
+    """Add the rows to `out` (3, n_rows), which starts as zeros. Returns the number of runs."""
+    run, current = -1, np.nan
+    for at in range(len(rising) - 1, -1, -1):
+        row = np.uint64(rising[at])
+        run += scores[row] != current
+        out[0, run] = current = scores[row]
+        out[1, run] += positives[row]
+        out[2, run] += negatives[row]
+        run_of_row[row] = run
+    return run + 1
 
 
 @kernel
