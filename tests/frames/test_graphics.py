@@ -5,7 +5,7 @@ import pytest
 from matplotlib.cbook import boxplot_stats
 
 import oml
-from oml.graphics.boxes import MAX_FLIERS, box_statistics
+from oml.graphics.box_statistics import MAX_FLIERS, box_statistics
 from oml.graphics.histogram import histogram
 from tests.samples import customers
 

@@ -66,3 +66,16 @@ def test_many_rows_keep_their_order_with_no_sort(duckdb_engine):
     assert sums.pull().SUM.equals(table.N.cumsum())
     assert sums[sums["N"] < 9].materialize()["SUM"].pull() == list(table.N.cumsum()[table.N < 9])
     assert sums.head(3)["SUM"].pull() == list(table.N.cumsum()[:3])
+
+
+@pytest.mark.parametrize("kind", [*KINDS, "texts with separators"])
+def test_long_lists_with_other_values_among_them(engine, kind):
+    make = KINDS.get(kind, lambda i: f"a\x1f{i}")
+    values = [make(i) for i in range(2200)]
+    wanted, series = values[::2], oml.push(pa.table({"V": [*values, None]}))["V"]
+    expected = [True, False] * 1100
+    cases = {
+        "plain": (series.isin(wanted), [*expected, False]),
+        "missing": (series.isin([*wanted, np.nan]), [*expected, True]),
+    }
+    assert_columns(cases)

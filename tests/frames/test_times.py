@@ -125,6 +125,30 @@ def test_reading_matches_python():
     )
 
 
+def test_what_only_an_engine_would_read_is_refused(engine):
+    good = ["2024-01-31 10:20:30", "2024-1-3 1:2:3", "0999-12-31 00:00:00"]
+    bad = [
+        *("infinity", "epoch", "2024-01-31 24:00:00", "2024-02-30 00:00:00", "2024/01/31 10:20:30"),
+        *("12024-01-31 10:20:30", "0001-01-01 (BC) 00:00:00", " 2024-01-31 10:20:30"),
+    ]
+    series = oml.push(good + bad)
+    expected = [datetime.strptime(text, "%Y-%m-%d %H:%M:%S") for text in good] + [None] * len(bad)
+    cases = {
+        "format": (oml.Datetime.strptime(series, "%F %T", "coerce"), expected),
+        "iso": (series.astype(datetime, "coerce"), expected),
+    }
+    assert_columns(cases)
+    texts = ["2024-01-31T10:20:30Z", "2024-01-31T10:20:30.5Z"]
+    assert oml.Datetime(oml.push(texts)).pull() == list(map(datetime.fromisoformat, texts))
+
+
+def test_two_columns_can_share_a_format(engine):
+    texts = ["31/01/24", "01/02/24"]
+    frame = oml.push(pd.DataFrame({"A": texts, "B": texts[::-1]}))
+    first, second = (oml.Datetime.strptime(frame[n], "%d/%m/%y").strftime("%d/%m/%y") for n in "AB")
+    assert_columns({"A": (first, texts), "B": (second, texts[::-1])})
+
+
 def test_reading_by_a_mask_and_as_iso():
     series = oml.push(["14-Jul-05 20:01:01", "1-JAN-1950 0:0:0", None])
     assert oml.Datetime.strptime(series, format="DD-Mon-RR HH24:MI:SS").pull() == [

@@ -205,7 +205,7 @@ def _r_squared(engine: Engine, rows: Rows, target: Named, predicted: Expr) -> np
         ],
     )
     _warn_of_unlabelled(name, n_unlabelled)
-    if not spread:
+    if not spread or np.isnan(spread):
         warn(f"R squared is undefined: it needs finite values in {name!r}, and two that differ.")
         return np.float64(np.nan)
     return np.float64(1 - squares / (spread**2 * (n_rows - 1)))

@@ -1,10 +1,12 @@
 """Changes a column's type, with the same rules on every engine."""
 
 import datetime
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import pandas as pd
 
+from oml.core import summaries
 from oml.core.vector import Vector
 from oml.sql import functions as fn
 from oml.sql import lookups, maths, texts, time_formats
@@ -47,9 +49,22 @@ def type_named(dtype: Any) -> Type:
     return found
 
 
-def converted(series: Vector, type_: Type, errors: str = "raise") -> Expr:
-    [column] = series._columns
-    _coerces(errors)
+class _Doubtful(NamedTuple):
+    """A conversion that gives NULL for a value that is not what is `wanted`."""
+
+    value: Expr
+    wanted: str
+    # If this holds in any row, all of the times get a zone.
+    has_offset: Expr | None = None
+
+
+def converted(data: Vector, types: Sequence[Type], errors: str = "raise") -> list[Expr]:
+    """Each column in its type."""
+    made = [_conversion(*pair) for pair in zip(data._columns, types, strict=True)]
+    return _checked(data, made, errors)
+
+
+def _conversion(column: Expr, type_: Type) -> Expr | _Doubtful:
     match column.type, type_:
         case source, _ if source is type_ or source.family is type_ is Type.TIMESTAMP:
             return column
@@ -68,24 +83,19 @@ def converted(series: Vector, type_: Type, errors: str = "raise") -> Expr:
         case Type.BYTES, Type.TEXT:
             return texts.decode(column)
         case Type.FLOAT, Type.INTEGER:
-            return checked(series, maths.as_integer(column), "a whole number of 64 bits", errors)
+            return _Doubtful(maths.as_integer(column), "a whole number of 64 bits")
         case Type.TEXT, Type.INTEGER | Type.FLOAT:
             wanted = "a number" if type_ is Type.FLOAT else "a whole number of 64 bits"
-            return checked(series, texts.as_number(column, type_), wanted, errors)
+            return _Doubtful(texts.as_number(column, type_), wanted)
         case Type.TEXT, Type.BOOLEAN:
             words, truths = (list(map(fn.constant, side)) for side in (_TRUTHS, _TRUTHS.values()))
             value = lookups.recoded(fn.trimmed_lower_case(column), words, truths, fn.null(type_))
-            return checked(series, value, "true, false, 1 or 0", errors)
+            return _Doubtful(value, "true, false, 1 or 0")
         case Type.TEXT, Type.TIMESTAMP:
-            return _iso_times(series, errors)
+            value, has_offset = time_formats.parsed_iso(column)
+            wanted = "an ISO date or time (for others, use Datetime.strptime)"
+            return _Doubtful(value, wanted, has_offset)
     raise TypeError(f"Cannot convert {column.type.value} values to {type_.value} values.")
-
-
-def _iso_times(series: Vector, errors: str) -> Expr:
-    value, offset = time_formats.parsed_iso(series._columns[0])
-    if series._engine.count(series._rows.where(fn.not_null(offset)).limit(1)):
-        value = fn.cast(value, Type.ZONED_TIMESTAMP)
-    return checked(series, value, "an ISO date or time (for others, use Datetime.strptime)", errors)
 
 
 def _coerces(errors: str) -> bool:
@@ -96,14 +106,30 @@ def _coerces(errors: str) -> bool:
 
 def checked(series: Vector, value: Expr, wanted: str, errors: str) -> Expr:
     """`value`, made from the series. Unless `errors` is 'coerce', none may be lost on the way."""
-    if _coerces(errors):
-        return value
-    [(name, column)] = series._items
-    lost = series._rows.where(fn.not_null(column), fn.is_null(value))
-    [example] = series._engine.aggregate(lost, [fn.aggregate("min", column)])
-    if example is not None:
-        raise ValueError(
-            f"{f'Column {name!r}' if name else 'The series'} holds {example!r}, which is not "
-            f"{wanted}. Pass errors='coerce' to make such values missing."
-        )
-    return fn.where_present(value, column)
+    return _checked(series, [_Doubtful(value, wanted)], errors)[0]
+
+
+def _checked(data: Vector, made: Sequence[Expr | _Doubtful], errors: str) -> list[Expr]:
+    values = [each.value if isinstance(each, _Doubtful) else each for each in made]
+    coerces = _coerces(errors)
+    doubts = {place: each for place, each in enumerate(made) if isinstance(each, _Doubtful)}
+    asked = [_questions(doubt, data._columns[place], coerces) for place, doubt in doubts.items()]
+    for (place, doubt), found in zip(doubts.items(), summaries.compute(data, asked), strict=True):
+        name = data._names[place]
+        if not pd.isna(lost := found.get("lost")):
+            raise ValueError(
+                f"{f'Column {name!r}' if name else 'The series'} holds {lost!r}, which is not "
+                f"{doubt.wanted}. Pass errors='coerce' to make such values missing."
+            )
+        value = fn.cast(doubt.value, Type.ZONED_TIMESTAMP) if found.get("offsets") else doubt.value
+        values[place] = value if coerces else fn.where_present(value, data._columns[place])
+    return values
+
+
+def _questions(doubt: _Doubtful, column: Expr, coerces: bool) -> dict[str, Expr]:
+    asked = {}
+    if not coerces:
+        asked["lost"] = fn.aggregate("min", fn.case([(fn.is_null(doubt.value), column)]))
+    if doubt.has_offset is not None:
+        asked["offsets"] = fn.count_where(doubt.has_offset)
+    return asked

@@ -3,13 +3,13 @@
 import math
 import numbers
 from collections.abc import Callable, Container, Sequence
-from itertools import combinations
+from itertools import chain, combinations
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from oml.core import kendall, summaries
+from oml.core import kendall, products, summaries
 from oml.core.names import listed
 from oml.core.vector import Vector
 from oml.sql import aggregates
@@ -112,7 +112,16 @@ def _pearson(
         n_rows = fn.count_where(fn.and_(fn.not_null(first), fn.not_null(second)))
         return fn.case([(fn.compare(n_rows, ">=", fewest), value)])
 
-    return _for_pairs(data, rows, pairs, coefficient)
+    found: dict[_Pair, float] = {}
+    place = {column: i for i, column in enumerate(dict.fromkeys(chain.from_iterable(pairs)))}
+    if data._engine.embedded and len(pairs) > len(place):
+        matrix, is_sure = (m.tolist() for m in products.pearson(data, rows, list(place), fewest))
+        found = {
+            (a, b): matrix[place[a]][place[b]] for a, b in pairs if is_sure[place[a]][place[b]]
+        }
+    others = [pair for pair in pairs if pair not in found]
+    found.update(zip(others, _for_pairs(data, rows, others, coefficient), strict=True))
+    return [found[pair] for pair in pairs]
 
 
 def _spearman(
@@ -163,9 +172,19 @@ def cross_products(left: Vector, right: object, skipna: bool) -> pd.DataFrame:
         complete = fn.and_(summaries.is_complete(first), summaries.is_complete(second))
         return total if skipna else fn.case([(complete, total)])
 
-    pairs = {frozenset((a, b)): (a, b) for _, a in down for _, b in across}
-    sums = dict(zip(pairs, _for_pairs(data, data._rows, [*pairs.values()], product), strict=True))
-    matrix = [[sums[frozenset((a, b))] for _, b in across] for _, a in down]
+    place = {column: i for i, column in enumerate(dict.fromkeys(c for _, c in (*down, *across)))}
+    columns, cells = list(place), np.ix_(*([place[c] for _, c in side] for side in (down, across)))
+    sums, in_doubt = np.full((len(place),) * 2, np.nan), np.zeros((len(place),) * 2, bool)
+    in_doubt[cells] = True
+    if data._engine.embedded and min(len(down), len(across)) > 1:
+        sums, has_gaps = products.sums_of_products(data, columns)
+        in_doubt &= np.isnan(sums)
+        if not skipna:
+            sums[has_gaps, :] = sums[:, has_gaps] = np.nan
+    first, second = np.nonzero(np.triu(in_doubt | in_doubt.T))
+    pairs = [(columns[i], columns[j]) for i, j in zip(first, second, strict=True)]
+    sums[first, second] = sums[second, first] = _for_pairs(data, data._rows, pairs, product)
+    matrix = sums[cells]
     return pd.DataFrame(matrix, [name for name, _ in down], [name for name, _ in across])
 
 

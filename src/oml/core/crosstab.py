@@ -235,6 +235,8 @@ def _levels(data: Vector, across: list[Expr], measures: list[_Measure], most: in
     if rows.comes_in_order and any(measure.n_values is not fn.count_rows() for measure in measures):
         # If every level has a value in the first rows, only the keys need be read of the others.
         early = _counted_levels(data, rows.limit(_FIRST_ROWS), across, measures, most)
+        if len(early) < most and sum(level.n_rows for level in early) < _FIRST_ROWS:
+            return early
         may_be_all = len(early) < most and all(all(e.has_values) and e.n_rows > 1 for e in early)
         if may_be_all and data._engine.count(rows.grouped(*across)) == len(early):
             return early

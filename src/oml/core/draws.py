@@ -61,10 +61,12 @@ def partition(
     bounds = [0.0, *accumulate(ratios)]
     if bounds[-1] > 1 - _TOLERANCE:
         bounds[-1] = 1.0
-    return rows, [
-        fn.and_(fn.not_(below_share(hashed, low)), below_share(hashed, high))
-        for low, high in pairwise(bounds)
-    ]
+    return rows, [_between_shares(hashed, low, high) for low, high in pairwise(bounds)]
+
+
+def _between_shares(hashed: Expr, low: float, high: float) -> Expr:
+    above = [fn.not_(below_share(hashed, low))] if low > 0 else []
+    return fn.and_(*above, *([below_share(hashed, high)] if high < 1 else []))
 
 
 def _spread_evenly(rows: Rows, hashed: Expr, stratum: Expr, keep_equal: bool) -> tuple[Rows, Expr]:
@@ -77,7 +79,7 @@ def _spread_evenly(rows: Rows, hashed: Expr, stratum: Expr, keep_equal: bool) ->
     size = fn.window("count_rows", rows, partition=[stratum])
     # Starting at the stratum's own hash keeps many small strata from all rounding one way.
     steps = fn.add(fn.multiply(fn.subtract(rank, 1), HASH_RANGE), stratum)
-    return rows.windowed(), fn.floor_divide(steps, size)
+    return rows.windowed(), fn.quotient(steps, size)
 
 
 def sample(rows: Rows, frac: float | None, n: int | None, seed: int) -> Rows:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Generator
-from contextlib import closing
+from contextlib import closing, suppress
 from itertools import chain
 
 import pyarrow as pa
@@ -82,10 +82,15 @@ def _as_cells(values: pa.Array) -> pa.Array:
     import pyarrow.compute as pc
 
     if pa.types.is_string(values.type) or pa.types.is_large_string(values.type):
-        return pc.replace_substring_regex(values, _STARTS_LIKE_A_FORMULA, r"'\1")
+        is_formula = pc.match_substring_regex(values, _STARTS_LIKE_A_FORMULA)
+        if not is_formula.true_count:
+            return values
+        return pc.if_else(is_formula, pc.utf8_replace_slice(values, 0, 0, "'"), values)
     if pa.types.is_floating(values.type):
         return pc.if_else(pc.is_nan(values), None, values)
     if pa.types.is_timestamp(values.type):
+        with suppress(pa.ArrowInvalid):  # some have a fraction of a second
+            return values.cast(pa.timestamp("s", values.type.tz)).cast(pa.string())
         return pc.replace_substring_regex(values.cast(pa.string()), r"\.0+(Z?)$", r"\1")
     if pa.types.is_duration(values.type):
         return pa.array(values.to_pandas().astype("string"))

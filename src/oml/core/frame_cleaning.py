@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Self
 
-from oml.core import rowsets
+from oml.core import converting, rowsets
 from oml.core.names import Names, as_names, unknown_column
 from oml.core.series import Series, is_of, sort_keys
 from oml.core.values import NOT_GIVEN, as_constant, as_constants, is_collection, whole_number
@@ -153,7 +153,9 @@ class FrameCleaning(Vector):
     def astype(self, dtype: Any, errors: str = "raise") -> Self:
         """Convert all columns, or each as a dict says. See `String.astype`."""
         types = dtype if isinstance(dtype, Mapping) else dict.fromkeys(self._names, dtype)
-        return self._each(lambda s: s.astype(types[s.name], errors), types)
+        wanted = {name: converting.type_named(types[name]) for name in self._known(types)}
+        each = [wanted.get(name, column.type) for name, column in self._items]
+        return self._with_query(self._rows.select(converting.converted(self, each, errors)))
 
     @property
     def _number_names(self) -> list[str]:

@@ -8,7 +8,7 @@ import numpy as np
 from oml.core.vector import Vector
 from oml.engines.batches import threaded_map
 from oml.sql import functions as fn
-from oml.sql.expressions import Call, Expr, SortKey
+from oml.sql.expressions import Expr, SortKey
 from oml.sql.plan import Rows
 from oml.sql.types import Type
 
@@ -59,8 +59,8 @@ def _in_engine(data: Vector, x: Expr, y: Expr, n_levels: int, fewest: int) -> fl
     # Two rows disagree if the earlier in x has the 1 at the highest bit where their y differ.
     above = []
     for bit in range((n_levels - 1).bit_length()):
-        prefix = _shifted(rank, bit + 1)
-        is_set = fn.compare(_shifted(rank, bit), ">", fn.multiply(prefix, 2))
+        prefix = fn.quotient(rank, 2 ** (bit + 1))
+        is_set = fn.compare(fn.quotient(rank, 2**bit), ">", fn.multiply(prefix, 2))
         earlier = fn.window(
             "sum", ranked, fn.case([(is_set, weight)], 0.0), [prefix], [SortKey(x), SortKey(y)]
         )
@@ -74,7 +74,3 @@ def _in_engine(data: Vector, x: Expr, y: Expr, n_levels: int, fewest: int) -> fl
         return math.nan
     untied = n * n - tied_x - tied_y + tied_both
     return (untied - 4 * discordant) / math.sqrt((n * n - tied_x) * (n * n - tied_y))
-
-
-def _shifted(rank: Expr, bits: int) -> Expr:
-    return Call(Type.INTEGER, "quotient", (rank, fn.constant(2**bits)))

@@ -14,10 +14,11 @@ class UnknownColumnError(KeyError, ValueError):
         return str(self.args[0])
 
 
-def listed(names: Iterable[object]) -> str:
-    shown = [repr(name) for name in names]
-    more = f" and {len(shown) - _MAX_LISTED} more" if len(shown) > _MAX_LISTED else ""
-    return ", ".join(shown[:_MAX_LISTED]) + more
+def listed(names: Iterable[object], most: int = _MAX_LISTED) -> str:
+    """For a message: as many as stay readable."""
+    given = list(names)
+    more = f" and {len(given) - most:,} more" if len(given) > most else ""
+    return ", ".join(map(repr, given[:most])) + more
 
 
 def nearest(name: str, known: Iterable[str], cutoff: float = 0.6) -> str | None:

@@ -1,10 +1,10 @@
 """Brings a query's result to pandas or Python. A column's type follows the column."""
 
-import math
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -12,7 +12,7 @@ from oml.engines.base import Engine
 from oml.engines.errors import DatabaseError
 from oml.sql import functions as fn
 from oml.sql.nullability import may_be_null
-from oml.sql.plan import Query
+from oml.sql.plan import Query, Scan
 from oml.sql.types import LARGEST_EXACT_FLOAT, Type
 
 
@@ -53,12 +53,25 @@ def pull_lists(engine: Engine, query: Query) -> list[list[Any]]:
 
 
 def _as_list(values: pa.ChunkedArray) -> list[Any]:
+    """Through NumPy where it makes the same objects, since it is several times as fast."""
     if pa.types.is_floating(values.type):
-        values = values.fill_null(math.nan)
-    elif pa.types.is_timestamp(values.type):
+        return values.to_numpy().tolist()
+    if pa.types.is_timestamp(values.type):
         # Only values with nanoseconds need pandas' Timestamp.
         with suppress(pa.ArrowInvalid):
             values = values.cast(pa.timestamp("us", values.type.tz))
+    if values.type in (pa.timestamp("us"), pa.duration("us")):
+        objects = values.to_numpy().tolist()
+        # NumPy gives a time that Python cannot hold as a number, where Arrow raises.
+        if int not in set(map(type, objects)):
+            return objects
+    elif values.type == pa.int64() and not values.null_count:
+        return values.to_numpy().tolist()
+    elif values.type == pa.string() and len(values):
+        # Equal texts become one object. The chunks share their dictionary.
+        coded = values.dictionary_encode(null_encoding="encode").chunks
+        levels = coded[-1].dictionary.to_numpy(zero_copy_only=False)
+        return levels[np.concatenate([chunk.indices.to_numpy() for chunk in coded])].tolist()
     return values.to_pylist()
 
 
@@ -72,26 +85,47 @@ def pull_frame(engine: Engine, query: Query, names: Sequence[str]) -> pd.DataFra
         for column, values in zip(query.columns, arrays, strict=True)
         if column.type in (Type.INTEGER, Type.BOOLEAN) and not values.null_count
     ]
-    answers = may_be_null(in_doubt, engine.fields_with_nulls, query.rows.all_conditions)
+    # What was fetched whole needs no second look, which would run a user's query again.
+    is_whole = isinstance(query.rows.source, Scan) and not query.rows.conditions
+    seen = set(in_doubt if is_whole else ())
+    answers = may_be_null(
+        in_doubt,
+        lambda fields: engine.fields_with_nulls([f for f in fields if f not in seen]),
+        query.rows.all_conditions,
+    )
     nullable = dict(zip(in_doubt, answers, strict=True))
-    data = {
-        place: as_pandas(values, column.type, nullable.get(column, True))
-        for place, (column, values) in enumerate(zip(query.columns, arrays, strict=True))
-    }
-    frame = pd.DataFrame(data, copy=False)
+    types = [column.type for column in query.columns]
+    return as_frame(arrays, names, types, [nullable.get(column, False) for column in query.columns])
+
+
+def as_frame(
+    arrays: Sequence[pa.ChunkedArray],
+    names: Sequence[str],
+    types: Sequence[Type],
+    nullable: Sequence[bool],
+) -> pd.DataFrame:
+    """`nullable` marks the columns that may have missing values in other rows than these."""
+    arrays, own_types = list(arrays), {}
+    for place, (values, type_, has_gaps) in enumerate(zip(arrays, types, nullable, strict=True)):
+        if type_ is Type.BOOLEAN and has_gaps:
+            own_types[place] = values.to_pandas().astype(object)
+        elif type_ is Type.INTEGER and (has_gaps or values.null_count):
+            if _rounds_as_float(values):
+                exact = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}
+                own_types[place] = values.to_pandas(types_mapper=exact.get)
+            else:
+                arrays[place] = values.cast(pa.float64())
+    # All at once: pandas takes longer to add a column than to fill it with thousands of values.
+    frame = pa.table(arrays, names=list(map(str, range(len(arrays))))).to_pandas()
+    for place, series in own_types.items():
+        frame.isetitem(place, series)
     frame.columns = list(names)
     return frame
 
 
-def as_pandas(values: pa.ChunkedArray, type_: Type, nullable: bool) -> Any:
-    if type_ is Type.INTEGER and nullable:
-        exact = values.to_pandas(
-            types_mapper={pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}.get
-        )
-        floats = exact.astype("float64")
-        return exact if (floats.abs() >= LARGEST_EXACT_FLOAT).any() else floats
-    series = values.to_pandas()
-    if type_ is Type.BOOLEAN and nullable:
-        return series.astype(object)
-    # A single chunk is handed over without a copy, and so cannot be written to.
-    return series.copy() if values.num_chunks == 1 else series
+def _rounds_as_float(integers: pa.ChunkedArray) -> bool:
+    import pyarrow.compute as pc
+
+    return any(
+        abs(end or 0) >= LARGEST_EXACT_FLOAT for end in pc.min_max(integers).as_py().values()
+    )

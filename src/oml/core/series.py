@@ -15,6 +15,7 @@ from oml.core.values import (
     as_constant,
     as_constants,
     is_collection,
+    is_in,
     keeping_integers,
     replaced,
 )
@@ -224,8 +225,7 @@ class Series(SeriesStatistics):
             values = values.drop_duplicates().head(MAX_LISTED_VALUES + 1).pull()
         if not is_collection(values):
             raise TypeError(f"isin needs a list or a series, not {type(values).__name__}.")
-        constants = as_constants(values, self._expr.type)
-        return self._computed("", lookups.is_in(self._expr, constants))
+        return self._computed("", is_in(self._expr, values))
 
     def between(self, left: Any, right: Any, inclusive: str = "both") -> Any:
         if inclusive not in ("both", "neither", "left", "right"):
@@ -268,7 +268,7 @@ class Series(SeriesStatistics):
         A conversion that can fail is checked at once. With `errors="coerce"`, a value that
         cannot be converted becomes missing instead.
         """
-        column = converting.converted(self, converting.type_named(dtype), errors)
+        [column] = converting.converted(self, [converting.type_named(dtype)], errors)
         return self.copy() if column is self._expr else self._changed(column)
 
     def _running_sum(self, ascending: bool | None, na_position: str, skipna: bool) -> Any:

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
+from oml.core import in_memory
 from oml.core.names import listed
 from oml.core.pulling import pull_frame, pull_lists
 from oml.core.vector import Vector
@@ -21,8 +22,10 @@ _K = TypeVar("_K")
 
 NEED_NUMBERS = ("sum", "mean", "median", "std", "var")
 STATISTICS = ("count", "nunique", "min", "max", *NEED_NUMBERS)
+_MOMENTS = {"skew": 3, "kurtosis": 4}
 # DuckDB plans wide statements in more than linear time, and holds every value for a quantile.
 _COLUMNS_AT_ONCE = 50
+_MANY_COLUMNS = 8
 
 
 def fits(op: str, column: Expr) -> bool:
@@ -64,8 +67,6 @@ def statistic(op: str, column: Expr, skipna: bool = True) -> Expr:
         raise TypeError(f"Cannot take the {op} of {column.type.value} values.")
     if op == "median":
         value = fn.quantile(column, 0.5)
-    elif op in ("std", "var"):
-        value = aggregates.spread(op, column)
     else:
         value = fn.aggregate("count_distinct" if op == "nunique" else op, column)
     if op == "sum":
@@ -92,9 +93,59 @@ def compute(data: Vector, wanted: Sequence[Mapping[_K, Expr]]) -> list[dict[_K, 
 
 
 def reduce(data: Vector, columns: Sequence[Expr], op: str, skipna: bool) -> list[Any]:
-    if op in ("skew", "kurtosis"):
-        return _moment_ratios(data, columns, 3 if op == "skew" else 4, skipna)
-    return [found[op] for found in compute(data, [{op: statistic(op, c, skipna)} for c in columns])]
+    found = _reduced_in_memory(data, [c for c in columns if _suits_numpy(op, c)], op, skipna)
+    others = [column for column in columns if column not in found]
+    if op in _MOMENTS:
+        values = _moment_ratios(data, others, _MOMENTS[op], skipna)
+    else:
+        values = [
+            each[op] for each in compute(data, [{op: statistic(op, c, skipna)} for c in others])
+        ]
+    found.update(zip(others, values, strict=True))
+    return [found[column] for column in columns]
+
+
+def _suits_numpy(op: str, column: Expr) -> bool:
+    return column.type.is_number or (column.type is Type.BOOLEAN and op not in ("min", "max"))
+
+
+def _most_rows_in_memory(op: str, n_columns: int) -> float:
+    if op in ("median", "quantile"):
+        return math.inf
+    if op in (*_MOMENTS, "nunique"):
+        return in_memory.MOST_ROWS_TO_SPARE_A_SCAN
+    return in_memory.MOST_ROWS_TO_SPARE_PLANNING * (n_columns >= _MANY_COLUMNS)
+
+
+def _reduced_in_memory(
+    data: Vector, columns: Sequence[Expr], op: str, skipna: bool
+) -> dict[Expr, Any]:
+    held = in_memory.present_values(data, columns, _most_rows_in_memory(op, len(columns)))
+    if held is None:
+        return {}
+    found = {}
+    for column, values in zip(columns, held.columns, strict=True):
+        found[column] = in_memory.statistic(op, values)
+        if not skipna and len(values) < held.n_rows:
+            found[column] = found[column] + 1 if op == "nunique" else math.nan
+    return found
+
+
+def figures(
+    data: Vector, columns: Sequence[Expr], ops: Sequence[str], shares: Sequence[float]
+) -> list[dict[str | float, Any]]:
+    """For each column of numbers, its statistics by name and its quantiles by share."""
+    most_rows = _most_rows_in_memory("quantile" if shares else "count", len(columns))
+    if held := in_memory.present_values(data, columns, most_rows):
+        return [in_memory.figures(values, ops, shares) for values in held.columns]
+    wanted: list[dict[str | float, Expr]] = [
+        {
+            **{op: statistic(op, column) for op in ops},
+            **dict(zip(shares, aggregates.quantiles(column, shares), strict=True)),
+        }
+        for column in columns
+    ]
+    return compute(data, wanted)
 
 
 def _moment_ratios(data: Vector, columns: Sequence[Expr], order: int, skipna: bool) -> list[float]:
@@ -139,8 +190,8 @@ def checked_shares(shares: Any, argument: str) -> list[float]:
 def quantiles(data: Vector, items: Sequence[tuple[str, Expr]], q: Any) -> pd.DataFrame:
     """A row for each share, and a column for each item."""
     shares = checked_shares(q, "q")
-    found = compute(data, [dict(enumerate(aggregates.quantiles(c, shares))) for _, c in items])
-    values = np.array([list(each.values()) for each in found], float)
+    found = figures(data, [column for _, column in items], (), shares)
+    values = np.array([[each[share] for share in shares] for each in found], float)
     return pd.DataFrame(values.reshape(len(items), len(shares)).T, shares, [n for n, _ in items])
 
 
@@ -150,20 +201,19 @@ def describe(
     if not items:
         raise ValueError("There is no column to describe.")
     shares = _shares(percentiles)
-    described = compute(data, [_statistics(column, shares) for _, column in items])
-    for (_, column), figures in zip(items, described, strict=True):
-        if "unique" in figures:
-            figures["top"], figures["freq"] = _commonest(data, column)
-    numeric_labels = _statistics(fn.null(Type.FLOAT), shares)
-    labels = [
-        label
-        for label in dict.fromkeys(["count", "unique", "top", "freq", *numeric_labels])
-        if any(label in figures for figures in described)
-    ]
-    cells = [[figures.get(label, math.nan) for figures in described] for label in labels]
-    table = pd.DataFrame(cells, labels, dtype=object if "unique" in labels else float)
-    if "unique" in labels:
-        table = table.astype({i: float for i, found in enumerate(described) if "mean" in found})
+    numeric = [column for _, column in items if column.type.is_number]
+    others = [column for _, column in items if not column.type.is_number]
+    found = figures(data, numeric, ("count", "mean", "std", "min", "max"), shares)
+    by_column = dict(zip(numeric, found, strict=True)) | {c: _levels(data, c) for c in others}
+    described = [by_column[column] for _, column in items]
+    keys: list[str | float] = ["count"]
+    keys += ["unique", "top", "freq"] if others else []
+    keys += ["mean", "std", "min", *shares, "max"] if numeric else []
+    labels = [key if isinstance(key, str) else f"{key * 100:.10g}%" for key in keys]
+    cells = [[each.get(key, math.nan) for each in described] for key in keys]
+    table = pd.DataFrame(cells, labels, dtype=object if others else float)
+    if others:
+        table = table.astype({i: float for i, each in enumerate(described) if "mean" in each})
     return table.set_axis([name for name, _ in items], axis="columns")
 
 
@@ -174,23 +224,18 @@ def _shares(percentiles: Sequence[float] | bool | None) -> list[float]:
     return sorted({0.5, *checked_shares(given, "percentiles")})
 
 
-def _statistics(column: Expr, shares: Sequence[float]) -> dict[str, Expr]:
-    if not column.type.is_number:
-        return {"count": statistic("count", column), "unique": statistic("nunique", column)}
-    labels = [f"{share * 100:.10g}%" for share in shares]
-    return {
-        **{op: statistic(op, column) for op in ("count", "mean", "std", "min")},
-        **dict(zip(labels, aggregates.quantiles(column, shares), strict=True)),
-        "max": statistic("max", column),
-    }
-
-
-def _commonest(data: Vector, column: Expr) -> list[Any]:
+def _levels(data: Vector, column: Expr) -> dict[str | float, Any]:
+    """The count, the number of levels, and the commonest one, from one grouping."""
     groups = data._rows.where(fn.not_null(column)).grouped(column)
-    first = groups.sorted(SortKey(fn.count_rows(), ascending=False)).limit(1)
-    found = pull_lists(data._engine, first.select([*groups.key, fn.count_rows()]))
-    top, count = (values[0] if values else math.nan for values in found)
-    return [pd.Timestamp(top) if isinstance(top, datetime.datetime) else top, count]
+    size = fn.count_rows()
+    totals = fn.window("sum", groups, fn.cast(size, Type.FLOAT)), fn.window("count_rows", groups)
+    first = groups.windowed().sorted(SortKey(size, ascending=False)).limit(1)
+    found = pull_lists(data._engine, first.select([*totals, *groups.key, size]))
+    if not found[0]:
+        return {"count": 0, "unique": 0}
+    [count], [unique], [top], [freq] = found
+    top = pd.Timestamp(top) if isinstance(top, datetime.datetime) else top
+    return {"count": int(count), "unique": unique, "top": top, "freq": freq}
 
 
 def value_counts(

@@ -42,7 +42,7 @@ class Timedelta(Series, types=[Type.INTERVAL]):
 
     @property
     def seconds(self) -> Any:
-        return self._changed(times.whole_units(fn.modulo(self._count, times.DAY), times.SECOND))
+        return self._changed(fn.quotient(fn.modulo(self._count, times.DAY), times.SECOND))
 
     @property
     def microseconds(self) -> Any:

@@ -15,6 +15,8 @@ from oml.sql.types import Type
 
 # They are written into the statement.
 MAX_LISTED_VALUES = 100_000
+_MANY_VALUES = 1000
+_PLAIN_TYPES = {Type.INTEGER: int, Type.FLOAT: float, Type.TEXT: str}
 
 
 def as_constant(value: Any, beside: Type) -> Expr:
@@ -47,13 +49,34 @@ def is_collection(value: Any) -> bool:
 
 
 def as_constants(values: Any, beside: Type) -> list[Expr]:
+    return [as_constant(value, beside) for value in _as_list(values)]
+
+
+def _as_list(values: Any) -> list[Any]:
+    if isinstance(values, np.ndarray) and values.dtype.kind in "iufU":
+        values = values.tolist()
     values = list(values) if is_collection(values) else [values]
     if len(values) > MAX_LISTED_VALUES:
         raise ValueError(
             f"There are more than {MAX_LISTED_VALUES:,} values to look for. Put them in a frame, "
             "and merge with it."
         )
-    return [as_constant(value, beside) for value in values]
+    return values
+
+
+def is_in(column: Expr, values: Any) -> Expr:
+    """See `Series.isin`."""
+    values = _as_list(values)
+    plain_type = _PLAIN_TYPES.get(column.type)
+    # NaN differs from itself.
+    plain: list[Any] = [value for value in values if type(value) is plain_type and value == value]
+    if len(plain) < _MANY_VALUES or (plain_type is int and max(map(abs, plain)) >= 2**63):
+        return lookups.is_in(column, as_constants(values, column.type))
+    found = fn.coalesce(fn.in_plain(column, plain), False)
+    if len(plain) == len(values):
+        return found
+    others = [value for value in values if type(value) is not plain_type or value != value]
+    return fn.or_(found, is_in(column, others))
 
 
 def whole_number(name: str, value: Any) -> int:

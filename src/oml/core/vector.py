@@ -97,7 +97,7 @@ class Vector:
 
     def _spelt(self, name: str) -> str:
         """This frame's spelling of a name from elsewhere, such as a command line or a model."""
-        return spelling_of(name, self._names) or name
+        return name if name in self._names else spelling_of(name, self._names) or name
 
     def _columns_named(self, names: str | Iterable[str] | None) -> list[Expr]:
         return [self._column(name) for name in as_names(names)]

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from oml.core import names
 from oml.fitted.answers import SPELLINGS
 
 SCORE_PREFIX = "PROBABILITY_OF_"
@@ -149,8 +150,7 @@ def other_class(label: Any) -> Any:
 
 def listed(labels: Sequence[Any], limit: int = 8) -> str:
     """Labels for a message, as many as stay readable."""
-    shown = ", ".join(repr(label) for label in labels[:limit])
-    return shown if len(labels) <= limit else f"{shown} and {len(labels) - limit:,} more"
+    return names.listed(labels, limit)
 
 
 def _match(guesses: Sequence[Any], known: Sequence[Any]) -> dict[Any, Any]:

@@ -1,23 +1,10 @@
-"""Box plots: the engine finds quartiles, whiskers and fliers, and matplotlib draws."""
+"""Draws box plots with matplotlib."""
 
-import math
-import numbers
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
-from oml.core import summaries
 from oml.core.vector import Vector
-from oml.sql import aggregates
-from oml.sql import functions as fn
-from oml.sql.expressions import Expr
-
-# On each side of a box. More would not show, so beyond this they are thinned.
-MAX_FLIERS = 4000
-
-_Whiskers = float | Sequence[float]
-_Box = dict[str, Any]
+from oml.graphics.box_statistics import Whiskers, box_statistics
 
 
 def boxplot(
@@ -25,7 +12,7 @@ def boxplot(
     notch: bool | None = None,
     sym: str | None = None,
     vert: bool | None = None,
-    whis: _Whiskers | None = None,
+    whis: Whiskers | None = None,
     positions: Any = None,
     widths: Any = None,
     patch_artist: bool | None = None,
@@ -123,97 +110,3 @@ def _flier_style(sym: str) -> dict[str, Any]:
     if line.get_color() != "none":
         style |= dict.fromkeys(("color", "markerfacecolor", "markeredgecolor"), line.get_color())
     return style
-
-
-def box_statistics(x: Any, whis: _Whiskers, autorange: bool, with_fliers: bool) -> list[_Box]:
-    """A dict for each box, as `matplotlib.cbook.boxplot_stats` gives."""
-    parts = list(x) if isinstance(x, list | tuple) else [x]
-    if not parts or not all(isinstance(part, Vector) for part in parts):
-        raise TypeError("x must be an oml frame, a Float or Integer series, or a list of series.")
-    shares = _whisker_shares(whis)
-    boxes = []
-    for part in parts:
-        items = [item for item in part._frame(part._items)._items if item[1].type.is_number]
-        if not items:
-            raise TypeError("A box plot needs Float or Integer values.")
-        columns = [aggregates.as_float(column) for _, column in items]
-        found = summaries.compute(part, [_first_pass(column, shares) for column in columns])
-        ends = [
-            _second_pass(column, box, *_fences(box, whis, autorange))
-            for column, box in zip(columns, found, strict=True)
-        ]
-        for (name, _), column, box, more in zip(
-            items, columns, found, summaries.compute(part, ends), strict=True
-        ):
-            boxes.append(_finished(box | more | {"label": name}, part, column, with_fliers))
-    return boxes
-
-
-def _whisker_shares(whis: Any) -> list[float]:
-    if isinstance(whis, numbers.Real) and float(whis) >= 0:
-        return []
-    if np.shape(whis) != (2,) or not 0 <= whis[0] <= whis[1] <= 100:
-        raise ValueError(f"whis must be a number of 0 or more, or two percentiles; got {whis!r}.")
-    return [whis[0] / 100, whis[1] / 100]
-
-
-def _first_pass(column: Expr, shares: Sequence[float]) -> dict[str, Expr]:
-    quantiles = aggregates.quantiles(column, [0.25, 0.5, 0.75, *shares])
-    return {
-        **{op: fn.aggregate(op, column) for op in ("count", "mean")},
-        **{op: fn.aggregate(op, aggregates.finite(column)) for op in ("min", "max")},
-        **dict(zip(("q1", "med", "q3", "low", "high"), quantiles, strict=False)),
-    }
-
-
-def _fences(box: _Box, whis: Any, autorange: bool) -> tuple[float, float]:
-    iqr = box["q3"] - box["q1"]
-    if autorange and iqr == 0:
-        return box["min"], box["max"]
-    if "low" in box:
-        return box["low"], box["high"]
-    return box["q1"] - whis * iqr, box["q3"] + whis * iqr
-
-
-def _second_pass(column: Expr, box: _Box, low: float, high: float) -> dict[str, Expr]:
-    """A whisker ends at the last value within its fence, or at the box if that is further out."""
-    values = aggregates.finite(column)
-    return {
-        "whislo": fn.least(_among("min", values, ">=", low), box["q1"]),
-        "whishi": fn.greatest(_among("max", values, "<=", high), box["q3"]),
-        "n_below": _among("count", values, "<", min(low, box["q1"])),
-        "n_above": _among("count", values, ">", max(high, box["q3"])),
-    }
-
-
-def _among(op: str, values: Expr, test: str, bound: float) -> Expr:
-    return fn.aggregate(op, fn.case([(fn.compare(values, test, bound), values)]))
-
-
-def _finished(box: _Box, data: Vector, column: Expr, with_fliers: bool) -> _Box:
-    box["iqr"] = box["q3"] - box["q1"]
-    notch = 1.57 * box["iqr"] / math.sqrt(max(box["count"], 1))
-    sides = [
-        (box["n_below"], "<", box["whislo"], box["min"]),
-        (box["n_above"], ">", box["whishi"], box["max"]),
-    ]
-    fliers = [_fliers(data, column, *side) for side in sides if with_fliers and side[0]]
-    notches = {"cilo": box["med"] - notch, "cihi": box["med"] + notch}
-    return box | notches | {"fliers": np.concatenate([[], *fliers])}
-
-
-def _fliers(
-    data: Vector, column: Expr, count: int, test: str, whisker: float, furthest: float
-) -> np.ndarray:
-    rows = data._rows.where(fn.compare(aggregates.finite(column), test, whisker))
-    if count <= MAX_FLIERS:
-        return np.sort(data._engine.fetch(rows.select([column], ordered=False)).column(0))
-    # The outermost flier in each of many narrow slices. Half of the slices are of equal width,
-    # and the others of equal ratio, so that the picture holds on a logarithmic axis too.
-    share = fn.divide(fn.subtract(column, whisker), furthest - whisker)
-    scale = share
-    if min(whisker, furthest) > 0 and (ratio := math.log(furthest) - math.log(whisker)):
-        scale = fn.divide(fn.subtract(fn.ln(column), math.log(whisker)), ratio)
-    groups = rows.grouped(fn.floor(fn.multiply(fn.add(share, scale), MAX_FLIERS // 2 - 1)))
-    outermost = fn.aggregate("max" if test == ">" else "min", column)
-    return np.sort(data._engine.fetch(groups.select([outermost], ordered=False)).column(0))

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from oml.core import summaries
+from oml.core import in_memory, summaries
 from oml.core.names import listed
 from oml.core.number import Number
 from oml.core.warning import warn
@@ -74,19 +74,38 @@ def histogram(
         [(_, weight)] = x._aligned(weights, "weights")
         total = summaries.statistic("sum", weight)
     values = aggregates.as_float(x._expr)
+    held = None
+    if weights is None:
+        held = _held(x, isinstance(bins, str))
     if isinstance(bins, str | numbers.Integral):
-        edges = _equal_edges(x, bins, span)
+        edges = _equal_edges(x, held, bins, span)
         place = _place_among_equal(values, edges)
     else:
         edges = _checked_edges(bins)
         if span is not None:
             warn("range has no effect, since bins gives the edges.")
         place = maths.edges_below(values, np.nextafter(edges[1:-1], -np.inf).tolist())
+    if held is not None:
+        return np.histogram(held, edges)[0].astype(float), edges
     groups = _between(x, edges[0], edges[-1])._rows.grouped(place)
     found = x._engine.fetch(groups.select([*groups.key, total], ordered=False))
     counts = np.zeros(len(edges) - 1)
     counts[found.column(0).to_numpy()] = found.column(1).to_numpy()
     return counts, edges
+
+
+def _held(x: Number, has_rule: bool) -> np.ndarray | None:
+    most_rows = math.inf if has_rule else in_memory.MOST_ROWS_TO_SPARE_A_SCAN
+    held = in_memory.present_values(x, [fn.cast(x._expr, Type.FLOAT)], most_rows)
+    return None if held is None else held.columns[0]
+
+
+def _figures(
+    x: Number, held: np.ndarray | None, ops: Sequence[str], shares: Sequence[float] = ()
+) -> dict[str | float, Any]:
+    if held is not None:
+        return in_memory.figures(held, ops, shares)
+    return summaries.figures(x, [fn.cast(x._expr, Type.FLOAT)], ops, shares)[0]
 
 
 def _check_series(given: object, argument: str) -> None:
@@ -114,14 +133,14 @@ def _check_count(n_bins: int) -> None:
         raise ValueError(f"A histogram has 1 to {MAX_BINS:,} bins, not {n_bins:,}. Change bins.")
 
 
-def _equal_edges(x: Number, bins: Any, span: Sequence[float] | None) -> np.ndarray:
+def _equal_edges(
+    x: Number, held: np.ndarray | None, bins: Any, span: Sequence[float] | None
+) -> np.ndarray:
     if isinstance(bins, str) and bins not in _RULES:
         raise ValueError(f"The rule for bins must be one of {listed(_RULES)}; got {bins!r}.")
     if span is None:
-        low, high = x._engine.aggregate(
-            x._rows, [fn.aggregate(op, x._expr) for op in ("min", "max")]
-        )
-        low, high = (0.0, 1.0) if low is None else (float(low), float(high))
+        low, high = _figures(x, held, ("min", "max")).values()
+        low, high = (0.0, 1.0) if math.isnan(low) else (low, high)
         if not math.isfinite(high - low):
             raise ValueError("x has infinite values, which no bin can hold. Give a range.")
     else:
@@ -130,10 +149,12 @@ def _equal_edges(x: Number, bins: Any, span: Sequence[float] | None) -> np.ndarr
             raise ValueError(f"range must be two finite numbers, the lower first; got {span!r}.")
         low, high = ends
         x = _between(x, low, high)
+        if held is not None and isinstance(bins, str):
+            held = held[(held >= low) & (held <= high)]
     if low == high:
         low, high = low - 0.5, high + 0.5
     if isinstance(bins, str):
-        width = _width_by_rule(x, bins)
+        width = _width_by_rule(x, held, bins)
         width = max(width, 1) if width and x._expr.type is Type.INTEGER else width
         bins = math.ceil((high - low) / width) if width else 1
     _check_count(int(bins))
@@ -143,12 +164,9 @@ def _equal_edges(x: Number, bins: Any, span: Sequence[float] | None) -> np.ndarr
     return edges
 
 
-def _width_by_rule(x: Number, rule: str) -> float:
-    values = aggregates.as_float(x._expr)
-    wanted = {op: summaries.statistic(op, values) for op in ("count", "min", "max", "std")}
-    if rule in ("auto", "fd"):
-        wanted["q1"], wanted["q3"] = aggregates.quantiles(values, (0.25, 0.75))
-    [found] = summaries.compute(x, [wanted])
+def _width_by_rule(x: Number, held: np.ndarray | None, rule: str) -> float:
+    ops = ["count", "min", "max", *["std"] * (rule == "scott")]
+    found = _figures(x, held, ops, (0.25, 0.75) if rule in ("auto", "fd") else ())
     n, extent = found["count"], found["max"] - found["min"]
     if not extent > 0:
         return 0
@@ -167,7 +185,7 @@ def _width_by_rule(x: Number, rule: str) -> float:
         case "doane":
             error = math.sqrt(6 * (n - 2) / ((n + 1) * (n + 3)))
             return extent / (1 + math.log2(n) + math.log2(1 + abs(x.skew()) / error))
-    by_quartiles = 2 * (found["q3"] - found["q1"]) * n ** (-1 / 3)
+    by_quartiles = 2 * (found[0.75] - found[0.25]) * n ** (-1 / 3)
     return by_quartiles if rule == "fd" else min(max(by_quartiles, by_root / 2), by_log)
 
 

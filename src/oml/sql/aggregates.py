@@ -20,11 +20,6 @@ def finite(column: Expr) -> Expr:
     return fn.case([(is_finite, column)])
 
 
-def spread(op: str, column: Expr) -> Expr:
-    """The sample "std" or "var". It is NaN where a value is infinite."""
-    return Aggregate(Type.FLOAT, op, (as_float(column),))
-
-
 def quantiles(column: Expr, shares: Sequence[float]) -> list[Expr]:
     """Exact quantiles, interpolated linearly. The engine gathers the values once for them all."""
     listed = tuple(Constant(Type.FLOAT, float(share)) for share in shares)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
+from operator import attrgetter
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol, TypeVar
 
 from oml.sql.node import Node, node
 from oml.sql.types import Type
@@ -12,6 +13,8 @@ if TYPE_CHECKING:
     import numpy as np
 
     from oml.sql.plan import Rows, Scan
+
+_E = TypeVar("_E", bound="Expr")
 
 
 @node
@@ -191,16 +194,27 @@ class ScoreOutput(Expr):
 def walk(
     roots: Iterable[Expr],
     known: Container[Expr] = (),
-    children: Callable[[Expr], Sequence[Expr]] = lambda expr: expr.children,
+    children: Callable[[Expr], Sequence[Expr]] = attrgetter("children"),
 ) -> Iterator[Expr]:
     """Each expression that is not `known`, once, after its children. Any depth works."""
     seen: set[Expr] = set()
-    stack = [(root, False) for root in roots][::-1]
-    while stack:
-        expr, children_done = stack.pop()
-        if children_done:
-            yield expr
-        elif expr not in seen and expr not in known:
+    parents: list[Expr] = []
+    unvisited = [iter(roots)]
+    while unvisited:
+        for expr in unvisited[-1]:
+            if expr in seen or expr in known:
+                continue
             seen.add(expr)
-            stack.append((expr, True))
-            stack.extend((child, False) for child in reversed(children(expr)))
+            if below := children(expr):
+                parents.append(expr)
+                unvisited.append(iter(below))
+                break
+            yield expr
+        else:
+            unvisited.pop()
+            if parents:
+                yield parents.pop()
+
+
+def find(kind: type[_E], roots: Iterable[Expr], known: Container[Expr] = ()) -> list[_E]:
+    return [expr for expr in walk(roots, known) if isinstance(expr, kind)]

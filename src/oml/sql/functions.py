@@ -64,6 +64,8 @@ def cast(expr: Expr, type_: Type) -> Expr:
         return expr
     if expr.type is Type.BOOLEAN and type_.is_number:
         return cast(Call(Type.INTEGER, "boolean_as_integer", (expr,)), type_)
+    if isinstance(expr, Constant) and (expr.type, type_) == (Type.INTEGER, Type.FLOAT):
+        return null(type_) if expr.value is None else constant(float(expr.value))
     return Call(type_, "cast", (nan_as_null(expr),))
 
 
@@ -166,6 +168,9 @@ def power(left: Any, right: Any) -> Expr:
 def modulo(left: Any, right: Any) -> Expr:
     """As in Python, the sign is the divisor's. A divisor of 0 gives a missing value."""
     left, right = unify(left, right)
+    if _is_positive_constant(right):
+        rest = _arithmetic("remainder", left, right)
+        return add(rest, case([(compare(rest, "<", 0), right)], 0))
     divisor = Call(right.type, "zero_as_null", (right,))
     rest = _arithmetic("remainder", left, divisor)
     signs_differ = compare(compare(rest, "<", 0), "<>", compare(divisor, "<", 0))
@@ -174,12 +179,24 @@ def modulo(left: Any, right: Any) -> Expr:
 
 def floor_divide(left: Any, right: Any) -> Expr:
     left, right = unify(left, right)
+    if left.type is Type.INTEGER and _is_positive_constant(right):
+        rounded_up = compare(_arithmetic("remainder", left, right), "<", 0)
+        return subtract(quotient(left, right), rounded_up)
     multiple = subtract(left, modulo(left, right))
     if left.type is Type.INTEGER:
-        return _arithmetic("quotient", multiple, Call(right.type, "zero_as_null", (right,)))
+        return quotient(multiple, Call(right.type, "zero_as_null", (right,)))
     return case(
         [(compare(right, "=", 0), divide(left, right))], floor(add(divide(multiple, right), 0.5))
     )
+
+
+def quotient(left: Any, right: Any) -> Expr:
+    """Of integers, rounded towards 0. The divisor must not be 0."""
+    return _arithmetic("quotient", left, right)
+
+
+def _is_positive_constant(expr: Expr) -> bool:
+    return isinstance(expr, Constant) and expr.value is not None and 0 < expr.value < 2**63
 
 
 def _arithmetic(op: str, left: Any, right: Any) -> Expr:
@@ -235,6 +252,11 @@ def as_display_text(expr: Expr) -> Expr:
     return coalesce(Call(Type.TEXT, "three_decimals", (moderate,)), cast(expr, Type.TEXT))
 
 
+def in_plain(expr: Expr, values: Iterable[Any]) -> Expr:
+    """IN, for a long list of Python values of the column's own type. It makes no node for each."""
+    return Call(Type.BOOLEAN, "in_plain", (nan_as_null(expr),), tuple(dict.fromkeys(values)))
+
+
 def index_in(expr: Expr, values: Sequence[Any]) -> Expr:
     """The position, from 0, of the value among distinct `values`; NULL if it is not there."""
     if not values:
@@ -271,7 +293,10 @@ def count_rows() -> Expr:
 
 
 def aggregate(op: str, expr: Expr) -> Expr:
-    """count, count_distinct, min, max, sum, mean or std of a group's values that are present."""
+    """count, count_distinct, min, max, sum, mean, std or var of the values that are present.
+
+    The last two are those of a sample, and NaN where a value is infinite.
+    """
     if expr.type is Type.BOOLEAN and op in ("min", "max"):
         return compare(aggregate(op, cast(expr, Type.INTEGER)), "=", 1)
     if op in ("count", "count_distinct", "min", "max"):
@@ -279,13 +304,7 @@ def aggregate(op: str, expr: Expr) -> Expr:
         return Aggregate(type_, op, (nan_as_null(expr),))
     if op == "sum" and expr.type is not Type.FLOAT:
         return Aggregate(Type.INTEGER, "integer_sum", (cast(expr, Type.INTEGER),))
-    expr = nan_as_null(cast(expr, Type.FLOAT))
-    if op == "std":
-        # Engines fail on an infinity here, where the answer is "undefined".
-        finite = case([(is_finite(expr), expr)])
-        all_finite = compare(aggregate("count", finite), "=", aggregate("count", expr))
-        return case([(all_finite, Aggregate(Type.FLOAT, op, (finite,)))])
-    return Aggregate(Type.FLOAT, op, (expr,))
+    return Aggregate(Type.FLOAT, op, (nan_as_null(cast(expr, Type.FLOAT)),))
 
 
 def count_where(condition: Expr) -> Expr:

@@ -19,10 +19,6 @@ def ceil(value: Expr) -> Expr:
     return value if value.type is Type.INTEGER else fn.subtract(0, fn.floor(fn.subtract(0, value)))
 
 
-def truncated(value: Expr) -> Expr:
-    return fn.case([(fn.compare(value, "<", 0), ceil(value))], fn.floor(value))
-
-
 def sqrt(value: Expr) -> Expr:
     value = fn.cast(value, Type.FLOAT)
     return Call(Type.FLOAT, "sqrt", (fn.case([(fn.compare(value, ">=", 0), value)]),))
@@ -62,10 +58,15 @@ def rounded(value: Expr, decimals: int) -> Expr:
     size = fn.absolute(value)
     whole = fn.floor(up(size, scale))
     # The tie is the double nearest to its decimal form, as the value is.
-    past_tie = fn.compare(size, ">=", down(fn.add(whole, 0.5), scale))
-    result = down(fn.add(whole, past_tie), scale)
-    is_exact = fn.compare(whole, ">=", _ALL_WHOLE)
-    return fn.case([(is_exact, value), (fn.compare(value, "<", 0), fn.subtract(0, result))], result)
+    past_tie = _is_at_least(size, down(fn.add(whole, 0.5), scale))
+    result = down(fn.add(whole, fn.case([(past_tie, 1.0)], 0.0)), scale)
+    branches = [(_is_at_least(whole, _ALL_WHOLE), value), (_is_at_least(value, 0.0), result)]
+    return fn.case(branches, fn.subtract(0, result))
+
+
+def _is_at_least(value: Expr, bound: Expr | float) -> Expr:
+    """True for NaN, which is above every number on every engine. It spares a test."""
+    return Call(Type.BOOLEAN, ">=", (value, fn.constant(bound)))
 
 
 def _rounded_to_multiple(value: Expr, unit: int) -> Expr:
@@ -91,5 +92,4 @@ def as_integer(value: Expr) -> Expr:
     """Without its fraction; NULL if it does not fit in 64 bits."""
     if value.type is Type.INTEGER:
         return value
-    fits = fn.and_(fn.compare(value, ">=", -(2.0**63)), fn.compare(value, "<", 2.0**63))
-    return fn.cast(fn.case([(fits, truncated(value))]), Type.INTEGER)
+    return Call(Type.INTEGER, "whole_part", (value,))

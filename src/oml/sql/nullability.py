@@ -36,7 +36,7 @@ def _tested_present(conditions: Sequence[ex.Expr]) -> Iterator[ex.Expr]:
 
 def _makes_null(expr: ex.Expr) -> bool:
     match expr:
-        case ex.Constant(value=None) | ex.Joined(optional=True):
+        case ex.Constant(value=None) | ex.Joined(optional=True) | ex.Call(op="whole_part"):
             return True
         case ex.Call(op="zero_as_null", args=(divisor,)):
             return not (isinstance(divisor, ex.Constant) and divisor.value)

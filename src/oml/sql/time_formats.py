@@ -38,6 +38,8 @@ _READS = {
     "f": r"\d{1,9}",
     "z": r"z|[-+](?:2[0-3]|[01]\d)(?::?[0-5]\d)?",
 }
+# An engine that reads and prints these codes alike means by them what we do.
+_READ_ALIKE = frozenset("YmbBdHMSf")
 _SHORTHANDS = {"%F": "%Y-%m-%d", "%T": "%H:%M:%S"}
 _MASKS = {
     "YYYY": "Y",
@@ -111,13 +113,16 @@ def formatted(time: Expr, format_: str | None) -> Expr:
     parts: list[Any] = []
     for is_plain, run in groupby(tokens, lambda token: _finish(token) is None):
         for some in [list(run)] if is_plain else [[token] for token in run]:
-            pairs = tuple((token.code, "" if token.code else token.written) for token in some)
-            spelling = Call(Type.TEXT, "time_format", (), pairs)
-            text = Call(Type.TEXT, "format_time", (fn.cast(time, Type.TIMESTAMP), spelling))
+            text = Call(Type.TEXT, "format_time", (fn.cast(time, Type.TIMESTAMP), _spelling(some)))
             parts.append(text if is_plain else _finish(some[0])(text))
     if not any(token.code or token.written for token in tokens):
         return fn.where_present(fn.constant(""), time)
     return fn.concatenate(*parts)
+
+
+def _spelling(tokens: list[_Token]) -> Expr:
+    pairs = tuple((token.code, "" if token.code else token.written) for token in tokens)
+    return Call(Type.TEXT, "time_format", (), pairs)
 
 
 def _for_writing(token: _Token, type_: Type) -> _Token:
@@ -149,15 +154,39 @@ def parsed(text: Expr, format_: str) -> Expr:
         f"({_READS[code]})" if code else re.sub(r"\s+", r"\\s+", patterns.literal(written))
         for code, written in tokens
     )
-    found = dict(zip(codes, texts.captured(text, pattern, re.IGNORECASE), strict=True))
+    usual, rest = None, text
+    if _READ_ALIKE.issuperset(codes):
+        spelling = _spelling(tokens)
+        read = Call(Type.TIMESTAMP, "read_time", (text, spelling))
+        printed = Call(Type.TEXT, "format_time", (read, spelling))
+        usual, rest = _usual_and_rest(read, fn.compare(printed, "=", text), text)
+    found = dict(zip(codes, texts.captured(rest, pattern, re.IGNORECASE), strict=True))
     time = _assembled(found, Type.ZONED_TIMESTAMP if "z" in found else Type.TIMESTAMP)
-    return fn.where_present(time, found[codes[0]])
+    time = fn.where_present(time, found[codes[0]])
+    return time if usual is None else fn.coalesce(usual, time)
 
 
 def parsed_iso(text: Expr) -> tuple[Expr, Expr]:
-    """A date with or without a time, taken to UTC if it has an offset; and that offset's text."""
-    found = dict(zip("YmdHMSfz", texts.captured(text, _ISO, re.IGNORECASE), strict=True))
-    return fn.where_present(_assembled(found, Type.TIMESTAMP), found["Y"]), found["z"]
+    """A date with or without a time, taken to UTC if it has an offset; and whether it has one."""
+    read = Call(Type.TIMESTAMP, "read_iso_time", (text,))
+    usual, rest = _usual_and_rest(read, Call(Type.BOOLEAN, "prints_as_iso", (read, text)), text)
+    found = dict(zip("YmdHMSfz", texts.captured(rest, _ISO, re.IGNORECASE), strict=True))
+    time = fn.where_present(_assembled(found, Type.TIMESTAMP), found["Y"])
+    in_utc = fn.and_(fn.not_null(usual), texts.ends_with(text, "Z"))
+    return fn.coalesce(usual, time), fn.or_(in_utc, fn.not_null(found["z"]))
+
+
+def _usual_and_rest(read: Expr, prints_alike: Expr, text: Expr) -> tuple[Expr, Expr]:
+    """The times that need no pattern, and the text of the others.
+
+    An engine's own reading is many times as fast, but lax. It counts where it gives the text back.
+    """
+    in_range = (
+        fn.compare(read, ">=", datetime.datetime(1000, 1, 1)),
+        fn.compare(read, "<=", datetime.datetime.max),
+    )
+    usual = fn.case([(fn.and_(*in_range, prints_alike), read)])
+    return usual, fn.case([(fn.is_null(usual), text)])
 
 
 def _assembled(found: dict[str, Expr], type_: Type) -> Expr:

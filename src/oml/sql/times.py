@@ -30,15 +30,10 @@ def part(time: Expr, name: str) -> Expr:
         case "microsecond":
             return fn.modulo(count, SECOND)
         case "second":
-            return whole_units(fn.modulo(count, MINUTE), SECOND)
+            return fn.quotient(fn.modulo(count, MINUTE), SECOND)
         case "weekday":
-            return whole_units(fn.modulo(fn.add(count, _THURSDAY * DAY), 7 * DAY), DAY)
+            return fn.quotient(fn.modulo(fn.add(count, _THURSDAY * DAY), 7 * DAY), DAY)
     return Call(Type.INTEGER, name, (fn.cast(time, Type.TIMESTAMP),))
-
-
-def whole_units(count: Expr, unit: int) -> Expr:
-    """For a count that is not negative."""
-    return Call(Type.INTEGER, "quotient", (count, fn.constant(unit)))
 
 
 def midnight(year: Any, month: Any, day: Any) -> Expr:

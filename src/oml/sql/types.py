@@ -19,6 +19,9 @@ class Type(Enum):
     # Lists, structs and the like: carried along and pulled, never computed on.
     OTHER = "other"
 
+    # Enum's own is written in Python, and every node that is made hashes a type.
+    __hash__ = object.__hash__
+
     @property
     def is_number(self) -> bool:
         return self in (Type.INTEGER, Type.FLOAT)

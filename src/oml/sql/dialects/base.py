@@ -2,6 +2,7 @@
 
 import datetime
 from collections.abc import Collection, Sequence
+from functools import cache
 from typing import Any, ClassVar
 
 from oml.sql.dialects import aggregates, scalars
@@ -20,8 +21,10 @@ class Dialect:
     narrows_steps: ClassVar[bool] = False
     # Whether `field` gives just a name, so that no first step need rename the columns.
     reads_in_place: ClassVar[bool] = False
-    # Whether a running sum with no ORDER BY takes a scan's rows in order, and hands them on so.
+    # Whether a running sum with no ORDER BY takes rows in the order that they come, and keeps it.
     streams_sums: ClassVar[bool] = False
+    # Whether UNION ALL hands on its parts one after the other, each in its own order.
+    stacks_in_order: ClassVar[bool] = False
     regex_syntax: ClassVar[scalars.RegexSyntax]
     time_formats: ClassVar[scalars.TimeFormats]
     type_names: ClassVar[dict[Type, str]] = {
@@ -113,6 +116,9 @@ class Dialect:
             pairs = zip(args[:-1:2], args[1::2], strict=True)
             branches = " ".join(f"WHEN {test} THEN {value}" for test, value in pairs)
             return f"CASE {branches} ELSE {args[-1]} END"
+        if call.op == "in_plain":
+            constants = [Constant(call.args[0].type, value) for value in call.parameter]
+            return self.apply("in", args, call.type, constants)
         if call.op == "regex":
             return self.text(self._regex(call.parameter))
         if call.op == "time_format":
@@ -163,9 +169,12 @@ class Dialect:
     def repeated(self, expr: Expr) -> Sequence[Expr]:
         """The children that the spelling of `expr` reads more than once."""
         if isinstance(expr, Call):
-            template = self.templates.get(expr.op, "")
-            return [arg for i, arg in enumerate(expr.args[:3]) if template.count(f"{{{i}}}") > 1]
+            return [expr.args[i] for i in _repeated_places(self.templates.get(expr.op, ""))]
         return expr.inputs if isinstance(expr, Decision) else ()
+
+    def is_join(self, call: Call) -> bool:
+        """Whether the engine runs it as a join, which loses the order of the rows."""
+        return False
 
     def staged(self, sql: str, stage: int) -> str:
         """A value that gets a column of its own, in the `stage`th step of a chain of them."""
@@ -217,6 +226,11 @@ class Dialect:
 
     def kernel_output(self, column: str, index: int) -> str:
         return f"{column}.o{index}"
+
+
+@cache
+def _repeated_places(template: str) -> list[int]:
+    return [i for i in range(3) if template.count(f"{{{i}}}") > 1]
 
 
 def _balanced(op: str, args: Sequence[str]) -> str:

@@ -1,6 +1,6 @@
 import math
 from collections.abc import Sequence
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from oml.sql.dialects import aggregates, duck_lookups, scalars
 from oml.sql.dialects.base import Dialect
@@ -11,12 +11,16 @@ from oml.sql.types import Type
 _FEW_VALUES = 2
 # With more values, IN becomes a join, which loses the order of the rows.
 _MOST_FOR_IN = 4
+# With more, a join and a sort take less time than a lookup that keeps the order.
+_MOST_WITHOUT_JOIN = {Type.TEXT: 1000, Type.INTEGER: 1000}
+_MOST_OTHERS_WITHOUT_JOIN = 400
 
 
 class DuckDB(Dialect):
     # Planning a step takes as long as reading some thousand rows.
     reads_in_place = True
     streams_sums = True
+    stacks_in_order = True
     regex_syntax = scalars.DUCKDB_REGEX
     time_formats = scalars.DUCKDB_TIMES
     type_names: ClassVar = Dialect.type_names | {Type.FLOAT: "DOUBLE", Type.BYTES: "BLOB"}
@@ -56,6 +60,10 @@ class DuckDB(Dialect):
     def call(self, call: Call, args: Sequence[str]) -> str:
         constants = call.parameter
         match call.op:
+            case "in" | "in_plain" if self.is_join(call):
+                return f"({args[0]} IN (SELECT unnest({self._list(call)})))"
+            case "in_plain":
+                return duck_lookups.in_bitmap(call.parameter, args[0])
             case "in" if len(constants) > _MOST_FOR_IN:
                 return duck_lookups.is_in(constants, args[0], self.constant)
             case "index_in" if len(constants) <= _FEW_VALUES:
@@ -67,6 +75,25 @@ class DuckDB(Dialect):
                 return f"{duck_lookups.listed(constants, self.constant)}[{args[0]} + 1]"
         return super().call(call, args)
 
+    def is_join(self, call: Call) -> bool:
+        if call.op not in ("in", "in_plain"):
+            return False
+        type_, values = call.args[0].type, _values(call)
+        if type_ is Type.INTEGER and duck_lookups.suit_bitmap(values):
+            return False
+        most = _MOST_WITHOUT_JOIN.get(type_, _MOST_OTHERS_WITHOUT_JOIN)
+        return call.op == "in_plain" or len(values) > most
+
+    def _list(self, call: Call) -> str:
+        """Read from one text where it can be: a literal for each value is slow to plan."""
+        type_, values = call.args[0].type, _values(call)
+        if type_.is_number:
+            is_wide = type_ is Type.INTEGER and not -(2**63) <= min(values) <= max(values) < 2**63
+            return f"CAST('{list(values)}' AS {'HUGEINT' if is_wide else self.type_names[type_]}[])"
+        if type_ is Type.TEXT and (joined := "\x1f".join(values)).count("\x1f") < len(values):
+            return f"string_split({self.text(joined)}, chr(31))"
+        return f"[{', '.join(self.constant(Constant(type_, value)) for value in values)}]"
+
     def has_code(self, value: str, codes: Sequence[int]) -> str:
         if len(codes) <= _MOST_FOR_IN:
             return super().has_code(value, codes)
@@ -74,7 +101,7 @@ class DuckDB(Dialect):
 
     def repeated(self, expr: Expr) -> Sequence[Expr]:
         match expr:
-            case Call(op="in") if len(expr.parameter) > _MOST_FOR_IN:
+            case Call(op="in" | "in_plain") if len(expr.parameter) > _MOST_FOR_IN:
                 return expr.children
             case Call(op="index_in") if duck_lookups.is_long(expr.parameter):
                 return expr.children
@@ -89,3 +116,7 @@ class DuckDB(Dialect):
         fields = [self.number(float(id(score.scorer))), *inputs]
         struct = ", ".join(f"i{i} := {field}" for i, field in enumerate(fields))
         return f"{self.kernel_name(score)}(struct_pack({struct}))"
+
+
+def _values(call: Call) -> Sequence[Any]:
+    return call.parameter if call.op == "in_plain" else [each.value for each in call.parameter]

@@ -60,8 +60,8 @@ def is_in(constants: Sequence[Constant], value: str, spell: Spell) -> str:
         found = f"{index_in(constants, value, spell)} IS NOT NULL"
     elif constants[0].type is not Type.INTEGER:
         return _search(sorted(constants, key=lambda constant: constant.value), value, spell)[0]
-    elif max(values) - min(values) < _MOST_BITS_A_NUMBER * len(values):
-        return _in_bitmap(values, value)
+    elif suit_bitmap(values):
+        return in_bitmap(values, value)
     else:
         found = f"coalesce({' OR '.join(test for test, _, _ in _probes(values, value))}, FALSE)"
     return f"CASE WHEN {value} IS NOT NULL THEN {found} END"
@@ -141,7 +141,11 @@ def _search(ordered: Sequence[Constant], value: str, spell: Spell) -> tuple[str,
     return f"({values}[{found_at}] = {value})", found_at
 
 
-def _in_bitmap(numbers: Sequence[int], value: str) -> str:
+def suit_bitmap(numbers: Sequence[int]) -> bool:
+    return max(numbers) - min(numbers) < _MOST_BITS_A_NUMBER * len(numbers)
+
+
+def in_bitmap(numbers: Sequence[int], value: str) -> str:
     low, high = min(numbers), max(numbers)
     bits = bytearray((high - low) // 8 + 1)
     for number in numbers:

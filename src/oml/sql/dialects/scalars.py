@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 _PARTS_OF_TIME = ("year", "quarter", "month", "day", "hour", "minute", "doy")
+_FITS_64_BITS = "{0} >= -9.223372036854775808e18 AND {0} < 9.223372036854775808e18"
 _POSTGRES_INTERVAL = (
     "({0} / 1000000 * INTERVAL '1 second' + {0} % 1000000 * INTERVAL '1 microsecond')"
 )
@@ -19,6 +20,10 @@ STANDARD = {
     "log10": "log10({0})",
     "lower": "lower({0})",
     "place_of": "CAST(position({1} IN {0}) AS BIGINT)",
+    # Only DuckDB can try to read a time without failing. Elsewhere the patterns read them all.
+    "prints_as_iso": "FALSE",
+    "read_iso_time": "CAST(NULL AS {type})",
+    "read_time": "CAST(NULL AS {type})",
     "replace": "replace({0}, {1}, {2})",
     "sqrt": "sqrt({0})",
     "strip_both": "trim(BOTH {1} FROM {0})",
@@ -41,12 +46,20 @@ DUCKDB = {
     "group": "nullif(struct_extract({0}, {1}), '')",
     "groups": "regexp_extract({0}, {1}, [{list}])",
     "matches": "regexp_matches({0}, {1})",
+    "prints_as_iso": (
+        "CASE WHEN strlen({1}) = 10 THEN CAST(CAST({0} AS DATE) AS VARCHAR) = {1} "
+        "WHEN contains({1}, 'T') THEN CAST({0} AS VARCHAR) = replace(rtrim({1}, 'Z'), 'T', ' ') "
+        "ELSE CAST({0} AS VARCHAR) = {1} END"
+    ),
+    "read_iso_time": "TRY_CAST({0} AS TIMESTAMP)",
+    "read_time": "try_strptime({0}, {1})",
     "starts_with": "starts_with({0}, {1})",
     # Several times as fast as the pattern. Beyond that, the cast takes only 1_0, +-1 and NaN.
     "text_as_float": (
         "CASE WHEN NOT (contains({0}, '_') OR contains({0}, '+-') OR contains({0}, 'a') "
         "OR contains({0}, 'A')) THEN TRY_CAST({0} AS DOUBLE) END"
     ),
+    "whole_part": "TRY_CAST(trunc({0}) AS BIGINT)",
 }
 POSTGRES = {
     **{
@@ -70,6 +83,7 @@ POSTGRES = {
         "CASE WHEN CAST({0} AS NUMERIC) BETWEEN -9223372036854775808 AND 9223372036854775807 "
         "THEN CAST({0} AS BIGINT) END"
     ),
+    "whole_part": f"CASE WHEN {_FITS_64_BITS} THEN CAST(trunc({{0}}) AS BIGINT) END",
 }
 SPARK = {
     "as_interval": "CAST(INTERVAL '0.000001' SECOND * {0} AS {type})",
@@ -86,6 +100,7 @@ SPARK = {
     "in_zone": "convert_timezone('UTC', {1}, CAST({0} AS {type}))",
     "matches": "({0} RLIKE {1})",
     "starts_with": "startswith({0}, {1})",
+    "whole_part": f"CASE WHEN {_FITS_64_BITS} THEN CAST({{0}} AS BIGINT) END",
 }
 
 
