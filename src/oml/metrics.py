@@ -16,14 +16,15 @@ from numpy.typing import NDArray
 from oml.core.frame import DataFrame
 from oml.core.warning import warn
 from oml.evaluation.binary import two_class_figures
-from oml.evaluation.cases import Cases
+from oml.evaluation.cases import Cases, Census
 from oml.evaluation.classify import Counted, Question
 from oml.evaluation.frames import cases_of, checked_frame, column, refuse
 from oml.evaluation.labels import class_position
 from oml.evaluation.multiclass import class_table, many_class_figures
-from oml.evaluation.regress import Measured
+from oml.evaluation.regress import Residuals, squared
+from oml.evaluation.regression import ONE_VALUE
 from oml.evaluation.scores import divided
-from oml.evaluation.tally import Figures
+from oml.evaluation.tally import Figures, ratio
 from oml.sql import functions as fn
 
 __all__ = [
@@ -145,43 +146,56 @@ def mean_squared_error(
     pred_df: DataFrame, y_true: str, y_pred: str, sample_weight: str | None = None
 ) -> float:
     """The mean of the squared residuals."""
-    return _measured(pred_df, y_true, y_pred, sample_weight).moments()[0].r2
+    residuals = Residuals(_cases(pred_df, y_true, y_pred, sample_weight))
+    return float(_warned(residuals.census(residuals.square)).means[0, 0])
 
 
 def mean_absolute_error(
     pred_df: DataFrame, y_true: str, y_pred: str, sample_weight: str | None = None
 ) -> float:
     """The mean size of a residual."""
-    return _measured(pred_df, y_true, y_pred, sample_weight).moments()[0].abs_r
+    residuals = Residuals(_cases(pred_df, y_true, y_pred, sample_weight))
+    return float(_warned(residuals.census(residuals.size)).means[0, 0])
 
 
 def median_absolute_error(
     pred_df: DataFrame, y_true: str, y_pred: str, sample_weight: str | None = None
 ) -> float:
     """The median size of a residual."""
-    return _measured(pred_df, y_true, y_pred, sample_weight).median_errors()[0]
+    residuals = Residuals(_cases(pred_df, y_true, y_pred, sample_weight))
+    census = _warned(residuals.census(residuals.size, *residuals.signs))
+    [sizes] = residuals.ranked(census, [np.empty(0)])
+    return sizes.median()
 
 
 def r2_score(
     pred_df: DataFrame, y_true: str, y_pred: str, sample_weight: str | None = None
 ) -> float:
     """The share of the target's variance that the predictions explain."""
-    return _value(_measured(pred_df, y_true, y_pred, sample_weight).moments()[0].figures(), "r2")
+    residuals = Residuals(_cases(pred_df, y_true, y_pred, sample_weight))
+    actual = residuals.actual
+    census = _warned(residuals.census(residuals.square, actual, measures=[actual]))
+    [[variation]] = census.cases.sums([squared(residuals.deviation(census))])
+    figures = Figures()
+    figures.put("r2", 1 - ratio(census.sums[0, 0], variation), ONE_VALUE)
+    return _value(figures, "r2")
 
 
 def mean_squared_log_error(
     pred_df: DataFrame, y_true: str, y_pred: str, sample_weight: str | None = None
 ) -> float:
     """The mean squared error of log(1 + value)."""
-    measured = _measured(pred_df, y_true, y_pred, sample_weight)
-    for name, lowest in zip((y_true, y_pred), measured.census.lows[0], strict=False):
+    residuals = Residuals(_cases(pred_df, y_true, y_pred, sample_weight))
+    sides = residuals.actual, residuals.predicted
+    gap = fn.subtract(*(fn.ln(fn.add(side, 1)) for side in sides))
+    census = _warned(residuals.census(residuals.size, squared(gap), measures=sides))
+    for name, lowest in zip((y_true, y_pred), census.lows[0], strict=True):
         if lowest <= -1:
             raise ValueError(
                 f"{name!r} holds {lowest:g}, and a log error needs values above -1. "
                 "Use mean_squared_error."
             )
-    gap = fn.subtract(*(fn.ln(fn.add(side, 1)) for side in (measured.actual, measured.predicted)))
-    return float(measured.means(fn.multiply(gap, gap))[0, 0])
+    return float(census.means[1, 0])
 
 
 def _cases(frame: DataFrame, y_true: str, y_pred: str, weight: str | None) -> Cases:
@@ -194,10 +208,9 @@ def _counted(frame: DataFrame, y_true: str, y_pred: str, weight: str | None) -> 
     return counted
 
 
-def _measured(frame: DataFrame, y_true: str, y_pred: str, weight: str | None) -> Measured:
-    measured = Measured(_cases(frame, y_true, y_pred, weight))
-    _warn(measured.census.warnings)
-    return measured
+def _warned(census: Census) -> Census:
+    _warn(census.warnings)
+    return census
 
 
 def _rate(name: str, counted: Counted, pos_label: Any, average: Average) -> Any:

@@ -50,6 +50,17 @@ def test_metrics_equal_scikit_learns(either_sort, data, weight):
     )
 
 
+@pytest.mark.parametrize("columns", [3, 6], ids=["a class at a time", "two at a time"])
+def test_classes_are_ranked_within_the_memory_limit(engine, data, monkeypatch, columns):
+    frame = oml.push(data)
+    monkeypatch.setattr(frame._engine, "memory_budget", columns * 24 * len(data))
+    expected = [
+        metrics.roc_auc_score(label == data.Y, data[score], sample_weight=data.W)
+        for label, score in zip(CLASSES, SCORES, strict=True)
+    ]
+    np.testing.assert_allclose(oml.evaluate(frame, "Y", weight="W").per_class.auc, expected)
+
+
 def test_the_best_score_is_the_prediction(engine, data):
     report = oml.evaluate(oml.push(data), "Y", dict(zip(CLASSES, SCORES, strict=True)))
     assert report.metrics["accuracy"] == pytest.approx((data.Y == data.PREDICTION).mean())

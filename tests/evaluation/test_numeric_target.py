@@ -49,6 +49,28 @@ def test_residuals_are_actual_less_predicted(engine):
     np.testing.assert_array_equal(report.residuals.rows, np.histogram(data.Y - data.P, edges)[0])
 
 
+def test_a_residual_on_an_edge_is_in_the_bin_below(either_sort):
+    data = sample().round({"Y": 0, "P": 0})
+    report = oml.evaluate(oml.push(data), "Y", prediction="P", weight="W", by="G")
+    for own, rows in [(report, data), (report.by["a"], data[data.G == "a"])]:
+        errors, edges = rows.Y - rows.P, [-np.inf, *own.residuals.high[:-1], np.inf]
+        assert {-2, 0, 2} <= set(edges) & set(errors)
+        expected = rows.W.groupby(pd.cut(errors, edges), observed=False).sum()
+        np.testing.assert_allclose(own.residuals.rows, expected, atol=1e-9)
+        bands = np.floor(20 * (rows.P - rows.P.min()) / np.ptp(rows.P)).clip(upper=19)
+        means = (rows.W * rows.Y).groupby(bands).sum() / rows.W.groupby(bands).sum()
+        np.testing.assert_allclose(own.calibration.mean_actual, means)
+
+
+def test_the_first_rows_do_not_decide_the_task(engine):
+    late = np.r_[np.arange(10_000) % 3, np.arange(100)]
+    frame = oml.push(pd.DataFrame({"MANY": late, "ODD": np.where(late == 99, 0.5, late % 3)}))
+    for name in frame.columns:
+        assert oml.evaluate(frame, name, prediction=name).metrics["r2"] == 1
+    classes = oml.evaluate(frame, "MANY", prediction="MANY", task="classification")
+    assert classes.per_class.rows.tolist() == np.bincount(late).tolist()
+
+
 def test_a_constant_target_has_no_r2(engine):
     frame = oml.push(pd.DataFrame({"Y": 0.1, "P": [0.1, 0.2, 0.3]}))
     report = oml.evaluate(frame, "Y", prediction="P")
@@ -65,7 +87,11 @@ def test_whole_numbers_are_classes_while_they_are_few(engine):
     assert "mcc" in oml.evaluate(frame, "MANY", prediction="MANY", task="classification").metrics
 
 
-def test_an_infinite_value_is_refused(engine):
-    frame = oml.push(pd.DataFrame({"Y": [0.5, 1.5, 3], "P": [1, np.inf, 2]}))
+@pytest.mark.parametrize("actual", [1.5, np.inf])
+def test_an_infinite_value_is_refused(engine, actual):
+    frame = oml.push(pd.DataFrame({"Y": [0.5, actual, 3], "P": [1, np.inf, 2]}))
     with pytest.raises(ValueError, match="infinite"):
         oml.evaluate(frame, "Y", prediction="P")
+    for name in [name for name in oml.metrics.__all__ if name.endswith(("_error", "r2_score"))]:
+        with pytest.raises(ValueError, match="infinite"):
+            getattr(oml.metrics, name)(frame, "Y", "P")

@@ -1,10 +1,11 @@
 """`evaluate`, for any scores."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, Literal
 
 from oml.core.frame import DataFrame
-from oml.evaluation.cases import Cases, Column
+from oml.evaluation.cases import FIRST_ROWS, Cases, Column
 from oml.evaluation.classify import DEFAULT_THRESHOLD, Question, classify
 from oml.evaluation.frames import (
     ColumnLike,
@@ -19,6 +20,8 @@ from oml.evaluation.labels import SCORE_PREFIX
 from oml.evaluation.regress import regress
 from oml.evaluation.report import Report
 from oml.sql import functions as fn
+from oml.sql.expressions import Expr
+from oml.sql.types import Type
 
 Task = Literal["classification", "regression"]
 
@@ -113,11 +116,9 @@ def _guess_task(cases: Cases) -> Task:
     actual, predicted = cases.target.expr, cases.prediction.expr
     if not predicted.type.is_number or actual.type.family is not predicted.type.family:
         return "classification"
-    fractions = [fn.count_where(fn.compare(n, "<>", fn.floor(n))) for n in (actual, predicted)]
-    odd_targets, odd_predictions = cases.engine.aggregate(cases.rows, fractions)
-    if odd_targets:
+    if has_fractions(cases, actual):
         return "regression"
-    [n_values] = cases.engine.aggregate(cases.rows, [fn.aggregate("count_distinct", actual)])
+    n_values, odd_predictions = count_values(cases), has_fractions(cases, predicted)
     if odd_predictions and n_values == 2:
         raise ValueError(
             f"The target {cases.target.name!r} has two classes, but {cases.prediction.name!r} "
@@ -125,3 +126,20 @@ def _guess_task(cases: Cases) -> Task:
         )
     is_quantity = odd_predictions or n_values > MOST_NUMBERED_CLASSES
     return "regression" if is_quantity else "classification"
+
+
+def has_fractions(cases: Cases, numbers: Expr) -> bool:
+    if numbers.type is not Type.FLOAT:
+        return False
+    odd = cases.rows.where(fn.compare(numbers, "<>", fn.floor(numbers)))
+    return bool(cases.engine.count(replace(odd, key=(), order=()).limit(1)))
+
+
+def count_values(cases: Cases) -> int:
+    """The target's distinct values. Past `MOST_NUMBERED_CLASSES`, it may not count them all."""
+    count = [fn.aggregate("count_distinct", cases.target.expr)]
+    first = replace(cases.rows, key=(), order=()).limit(FIRST_ROWS)
+    n_rows, n_values = cases.engine.aggregate(first, [fn.count_rows(), *count])
+    if n_rows == FIRST_ROWS and n_values <= MOST_NUMBERED_CLASSES:
+        [n_values] = cases.engine.aggregate(cases.rows, count)
+    return n_values

@@ -20,7 +20,7 @@ MAX_SEGMENTS = 1000
 MAX_CLASSES = 1000
 # Segments x actual classes x predicted classes.
 MAX_CELLS = 2_000_000
-_FIRST_ROWS = 10_000
+FIRST_ROWS = 10_000
 
 
 class Column(NamedTuple):
@@ -114,9 +114,16 @@ class Census:
     weight: Floats
     # The sum of squared weights; for whole-number weights, which mean repeated rows, of weights.
     squares: Floats
-    # (n_cells, n_measures): the least and the greatest finite value of each measure.
+    # (n_cells, n_measures): the least and the greatest value of each measure.
     lows: Floats
     highs: Floats
+    # (n_cells, n_summed), weighted.
+    sums: Floats
+
+    @property
+    def means(self) -> Floats:
+        """(n_summed, n_cells)."""
+        return self.sums.T / self.weight
 
     @property
     def size(self) -> float:
@@ -131,16 +138,20 @@ class Census:
         return (0.0, 1.0) if np.isnan(low) else (float(low), float(high))
 
 
-def take_census(cases: Cases, keys: Sequence[Column] = (), measures: Sequence[Expr] = ()) -> Census:
+def take_census(
+    cases: Cases,
+    keys: Sequence[Column] = (),
+    measures: Sequence[Expr] = (),
+    summed: Sequence[Expr] = (),
+) -> Census:
     """Count the rows by segment and `keys`, and set aside those that lack a needed value."""
     flaws = _flaws(cases)
     flaw = fn.case([(test, at + 1) for at, test in enumerate(flaws.values())], 0)
     keys = [*keys, *filter(None, [cases.segment])]
-    _check_keys(cases, keys, cases.rows.where(fn.compare(flaw, "=", 0)))
+    _check_types(keys)
     aggregates = [fn.count_rows()]
-    for measure in measures:
-        finite = fn.case([(fn.is_finite(measure), measure)])
-        aggregates += [fn.aggregate("min", finite), fn.aggregate("max", finite)]
+    aggregates += [fn.aggregate(end, measure) for measure in measures for end in ("min", "max")]
+    aggregates += [fn.aggregate("sum", cases.weighed(value)) for value in summed]
     if cases.weight:
         weight = cases.weight.expr
         aggregates += [
@@ -148,8 +159,7 @@ def take_census(cases: Cases, keys: Sequence[Column] = (), measures: Sequence[Ex
             fn.aggregate("sum", fn.multiply(weight, weight)),
             fn.count_where(fn.compare(weight, "<>", fn.floor(weight))),
         ]
-    cells = cases.rows.grouped(flaw, *(key.expr for key in keys))
-    table = cases.engine.fetch(cells.limit(MAX_CELLS + 1).select([*cells.key, *aggregates]))
+    table = _cells(cases, flaw, keys, aggregates)
     numbers = np.column_stack([floats(column) for column in table.columns[len(keys) + 1 :]])
 
     kinds = table.column(0).to_numpy()
@@ -157,15 +167,12 @@ def take_census(cases: Cases, keys: Sequence[Column] = (), measures: Sequence[Ex
     usable = kinds == 0
     warnings = _judge_flaws(cases, flawed, usable.any())
     columns = [column.filter(usable) for column in table.columns[1 : len(keys) + 1]]
-    _check_size(cases, keys, [len(column.unique()) for column in columns])
-    if len(table) > MAX_CELLS:
-        raise too_many_cells()
     found = [_distinct(column) for column in columns]
     # A test that no row fails would only slow the later queries.
     rows = cases.rows.where(fn.compare(flaw, "=", 0)) if not usable.all() else cases.rows
     numbers = numbers[usable]
     segments = found.pop() if cases.segment else Key([], np.zeros(len(numbers), np.intp))
-    counts, ends = numbers[:, 0], numbers[:, 1 : 1 + 2 * len(measures)]
+    counts, (ends, sums) = numbers[:, 0], np.hsplit(numbers[:, 1:], [2 * len(measures)])
     weights = numbers[:, -3] if cases.weight else counts
     return Census(
         cases=replace(cases, rows=rows, segments=tuple(segments.values)),
@@ -177,7 +184,32 @@ def take_census(cases: Cases, keys: Sequence[Column] = (), measures: Sequence[Ex
         squares=numbers[:, -2] if cases.weight and numbers[:, -1].any() else weights,
         lows=ends[:, ::2],
         highs=ends[:, 1::2],
+        sums=sums[:, : len(summed)],
     )
+
+
+def _cells(
+    cases: Cases, flaw: Expr, keys: Sequence[Column], aggregates: Sequence[Expr]
+) -> pa.Table:
+    """The flaw, the keys and the aggregates, of which the first counts the rows."""
+
+    def of(rows: Rows) -> pa.Table:
+        cells = rows.grouped(flaw, *(key.expr for key in keys))
+        query = cells.limit(MAX_CELLS + 1).select([*cells.key, *aggregates])
+        table = cases.engine.fetch(query)
+        usable = table.column(0).to_numpy() == 0
+        columns = table.columns[1 : len(keys) + 1]
+        _check_size(cases, keys, [len(column.filter(usable).unique()) for column in columns])
+        if len(table) > MAX_CELLS:
+            raise too_many_cells()
+        return table
+
+    # An id or an amount shows in the first rows, long before all of its values are grouped.
+    if keys and cases.rows.comes_in_order:
+        first = of(cases.rows.limit(FIRST_ROWS))
+        if first.column(len(keys) + 1).to_numpy().sum() < FIRST_ROWS:
+            return first
+    return of(cases.rows)
 
 
 def floats(column: pa.Array | pa.ChunkedArray) -> Floats:
@@ -225,17 +257,13 @@ def _distinct(column: pa.ChunkedArray) -> Key:
     return Key([values[at] for at in order], np.argsort(order)[encoded.indices.to_numpy()])
 
 
-def _check_keys(cases: Cases, keys: Sequence[Column], usable: Rows) -> None:
+def _check_types(keys: Sequence[Column]) -> None:
     for key in keys:
         if key.expr.type in (Type.BYTES, Type.OTHER):
             raise TypeError(
                 f"The column {key.name!r} holds {key.expr.type.value} values, which cannot be "
                 "classes or segments. Use text, numbers, booleans or dates."
             )
-    # An id or an amount shows in the first rows, long before all of its values are grouped.
-    if keys and usable.comes_in_order:
-        counts = [fn.aggregate("count_distinct", key.expr) for key in keys]
-        _check_size(cases, keys, cases.engine.aggregate(usable.limit(_FIRST_ROWS), counts))
 
 
 def _check_size(cases: Cases, keys: Sequence[Column], sizes: Sequence[int]) -> None:

@@ -13,10 +13,10 @@ from oml.evaluation.costs import read_costs
 from oml.evaluation.labels import Classes, listed, other_class, positive_class
 from oml.evaluation.multiclass import MulticlassReport
 from oml.evaluation.report import Context, Report
-from oml.evaluation.runs import runs_by_segment
+from oml.evaluation.runs import of_each_class, runs_by_segment
 from oml.evaluation.scores import Scores
 from oml.evaluation.tally import Tally
-from oml.learn.ranking import Floats
+from oml.learn.ranking import Floats, Runs
 from oml.sql import functions as fn
 from oml.sql.expressions import Expr
 
@@ -44,7 +44,7 @@ class Counted:
     def __init__(self, cases: Cases, scored: Sequence[Any] = (), *, extents: bool = True) -> None:
         """`extents` asks for the range of each score, which only two-class charts need."""
         keys = [cases.target, *filter(None, [cases.prediction])]
-        measures = [score.expr for score in cases.scores] if extents else []
+        measures = [fn.case([(fn.is_finite(s), s)]) for _, s in cases.scores if extents]
         self.census: Census = take_census(cases, keys, measures)
         self.cases = self.census.cases
         actual, *predicted = self.census.keys
@@ -70,7 +70,8 @@ class Counted:
         """An index of the census's cells for each segment, or for the whole."""
         if not segmented:
             return [slice(None)]
-        return [self.census.segment == at for at in range(len(self.cases.segments))]
+        ends = np.bincount(self.census.segment).cumsum()
+        return np.split(np.argsort(self.census.segment, kind="stable"), ends[:-1])
 
     def tally(self, cells: Any = slice(None)) -> Tally:
         size = len(self.labels)
@@ -135,6 +136,19 @@ class Counted:
         for runs, cells, extent in zip(segments, self.cells(segmented), extents, strict=True):
             tally = self.two_class_tally(positive, cells)
             yield Scores.of(runs, tuple(tally.actual), extent, tuple(tally.units), threshold, costs)
+
+    def rank_each_class(self) -> list[Scores]:
+        """The ranking of every class against the rest, in the whole."""
+        tally, actual = self.tally(), self.census.keys[0].values
+        places = [self.classes.actual[raw] for raw in actual]
+        place = fn.element(places, fn.index_in(self.cases.target.expr, actual))
+
+        def rank(at: int, runs: Iterator[Runs]) -> Scores:
+            totals, units = tally.sides(at)
+            return Scores.of(runs, totals, (0.0, 1.0), units)
+
+        scores = [self.score_of(label) for label in self.labels]
+        return of_each_class(self.cases.whole(), self.census.n_rows, scores, place, rank)
 
     def two_class_reports(
         self,
@@ -217,14 +231,10 @@ def many_classes(
             "Pass positive= to set one against the rest."
         )
     costs = _costs(question, counted.labels)
-    ranked = [
-        scores
-        for label in (counted.labels if question.scored else ())
-        for scores in counted.rank(label, [(0.0, 1.0)])
-    ]
+    ranked = counted.rank_each_class() if question.scored else []
     segments = [
         MulticlassReport(counted.tally(cells), [], own, costs)
-        for cells, own in zip(counted.cells(True), plain, strict=True)
+        for cells, own in zip(counted.cells(True) if plain else [], plain, strict=True)
     ]
     context = context.with_segments(counted.cases.segments, segments)
     return MulticlassReport(counted.tally(), ranked, context, costs)

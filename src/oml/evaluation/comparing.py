@@ -11,7 +11,13 @@ from oml.core.frame import DataFrame
 from oml.core.series import Series
 from oml.evaluation import checks, intervals
 from oml.evaluation.binary import BinaryReport
-from oml.evaluation.calls import MOST_NUMBERED_CLASSES, Task, check_task
+from oml.evaluation.calls import (
+    MOST_NUMBERED_CLASSES,
+    Task,
+    check_task,
+    count_values,
+    has_fractions,
+)
 from oml.evaluation.cases import Cases, Census, Column, take_census
 from oml.evaluation.classify import Counted, Question, many_classes
 from oml.evaluation.comparison import (
@@ -25,7 +31,7 @@ from oml.evaluation.frames import ColumnLike, cases_of, checked_frame, column, c
 from oml.evaluation.labels import SCORE_PREFIX, listed, positive_class
 from oml.evaluation.models import PublicModel, doubts_about, scores_of, sought_class
 from oml.evaluation.pairing import paired_squares
-from oml.evaluation.regress import regress
+from oml.evaluation.regress import regress, squared
 from oml.evaluation.report import Context
 from oml.fitted.classifier import Classifier
 from oml.fitted.model import Model
@@ -123,11 +129,8 @@ def _is_quantity(cases: Cases) -> bool:
     name, actual = cases.target
     if not actual.type.is_number or any(s.name.startswith(SCORE_PREFIX) for s in cases.scores):
         return False
-    fractions = fn.count_where(fn.compare(actual, "<>", fn.floor(actual)))
-    n_values, n_fractions = cases.engine.aggregate(
-        cases.rows, [fn.aggregate("count_distinct", actual), fractions]
-    )
-    if 2 < n_values <= MOST_NUMBERED_CLASSES and not n_fractions:
+    n_values = count_values(cases)
+    if 2 < n_values <= MOST_NUMBERED_CLASSES and not has_fractions(cases, actual):
         raise ValueError(
             f"{name!r} holds {n_values} whole numbers. If they are a quantity, pass "
             "task='regression'. If they are classes, name the one that is scored as positive=."
@@ -149,7 +152,7 @@ def _overall(context: Context, entrants: _Entrants, warnings: Sequence[str]) -> 
 
 def _paired_means(census: Census, differences: Sequence[Expr]) -> list[Gap]:
     """The mean over the rows of each difference, with its standard error."""
-    squares = [fn.multiply(difference, difference) for difference in differences]
+    squares = map(squared, differences)
     means = census.cases.sums([*differences, *squares]).reshape(2, -1) / census.weight.sum()
     return [
         Gap(mean, intervals.error_of_mean(square - mean**2, census.size))
@@ -163,7 +166,7 @@ def _by_error(census: Census, entrants: _Entrants, context: Context) -> Comparis
         [predicted] = own.scores
         cases = replace(own, prediction=predicted, scores=())
         reports[name] = regress(cases, entrant.about(name, context))
-        squares[name] = fn.multiply(*[fn.subtract(actual, predicted.expr)] * 2)
+        squares[name] = squared(fn.subtract(actual, predicted.expr))
     rmse = {name: report.metrics["rmse"] for name, report in reports.items()}
     best, *others = sorted(rmse, key=rmse.__getitem__)
     # By the delta method: a row moves an RMSE by its squared error over twice that RMSE.
@@ -171,9 +174,10 @@ def _by_error(census: Census, entrants: _Entrants, context: Context) -> Comparis
     gaps = {best: Gap(0.0, 0.0)}
     for name in others:
         differences = [fn.subtract(of[name], of[best]) for of in (squares, moves)]
-        squared, moved = _paired_means(census, differences)
+        by_squares, moved = _paired_means(census, differences)
         # Taken row by row, so that equal predictions differ by nothing at all.
-        gaps[name] = Gap(max(squared.size, 0.0) / (rmse[name] + rmse[best] or 1.0), moved.error)
+        size = max(by_squares.size, 0.0) / (rmse[name] + rmse[best] or 1.0)
+        gaps[name] = Gap(size, moved.error)
     warnings = [*census.warnings, *checks.few_numbers(census.size)]
     return ErrorComparison(reports, gaps, _overall(context, entrants, warnings))
 

@@ -1,11 +1,13 @@
 """Checks of who the evaluated cases are."""
 
-from oml.core.frame import DataFrame
+from oml.engines.base import Engine
 from oml.evaluation import checks
-from oml.evaluation.cases import Cases, Column
+from oml.evaluation.cases import Cases
 from oml.fitted.sketch import IdSketch, case_hash
 from oml.sql import functions as fn
+from oml.sql.expressions import Expr
 from oml.sql.hashing import HASH_RANGE
+from oml.sql.plan import Rows
 from oml.training.ids import count_ids
 
 # Bounds the memory. The smallest hashes are a fair sample of the cases.
@@ -19,11 +21,11 @@ def repeated_ids(cases: Cases) -> list[str]:
     return checks.repeated_ids(cases.case_id.name, counts.repeated)
 
 
-def trained_on(frame: DataFrame, ids: Column, sketch: IdSketch) -> list[str]:
-    hashed = case_hash(ids.expr)
-    known = frame._rows.where(fn.not_null(ids.expr), fn.compare(hashed, "<", sketch.limit))
+def trained_on(engine: Engine, rows: Rows, ids: Expr, sketch: IdSketch) -> list[str]:
+    hashed = case_hash(ids)
+    known = rows.where(fn.not_null(ids), fn.compare(hashed, "<", sketch.limit))
     distinct = known.grouped(hashed)
     query = distinct.limit(_MOST_HASHES).select(distinct.key, ordered=False)
-    hashes = frame._engine.fetch(query).column(0).to_numpy()
+    hashes = engine.fetch(query).column(0).to_numpy()
     exact = sketch.limit == HASH_RANGE and len(hashes) < _MOST_HASHES
     return checks.trained_on(sketch.trained_share(hashes), exact=exact)

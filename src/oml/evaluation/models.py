@@ -69,7 +69,7 @@ def evaluate_model(
     case_id = own_id(fitted, x) if case_id is None else case_id
     cases = cases_of(x, y, prediction, scores, weight, by, case_id)
     context = context_of(cases, model._title).warned(unfamiliar_values(fitted, x, predictors))
-    doubts = [*doubts_about(fitted, x, case_id), *context.doubts]
+    doubts = [*doubts_about(fitted, x, case_id, cases), *context.doubts]
     context = replace(context, doubts=doubts, importance=fitted.importance)
     report = judge([fitted], cases, context, positive, threshold, cost_matrix)
 
@@ -148,9 +148,17 @@ def own_id(fitted: Model, x: DataFrame) -> str | None:
     return fitted.case_id and spelling_of(fitted.case_id, x.columns)
 
 
-def doubts_about(fitted: Model, x: DataFrame, case_id: ColumnLike | None) -> list[str]:
-    """What fitting found suspect, and whether the model was trained on these cases."""
-    ids = own_id(fitted, x) or case_id
-    if fitted.sketch is None or ids is None:
+def doubts_about(
+    fitted: Model, x: DataFrame, case_id: ColumnLike | None, cases: Cases | None = None
+) -> list[str]:
+    """What fitting found suspect, and whether the model was trained on these cases.
+
+    `cases` hold `case_id`, and spare the work of making `x` again.
+    """
+    name = own_id(fitted, x) or case_id
+    if fitted.sketch is None or name is None:
         return list(fitted.warnings)
-    return [*fitted.warnings, *identity.trained_on(x, column(x, ids, "case id"), fitted.sketch)]
+    rows, ids = x._rows, column(x, name, "case id").expr
+    if cases and cases.case_id and case_id is not None and ids is column(x, case_id, "").expr:
+        rows, ids = cases.rows, cases.case_id.expr
+    return [*fitted.warnings, *identity.trained_on(x._engine, rows, ids, fitted.sketch)]

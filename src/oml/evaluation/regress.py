@@ -1,110 +1,122 @@
 """Works out the report for a numeric target."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 
-from oml.evaluation.cases import Cases, take_census
+from oml.evaluation import formats
+from oml.evaluation.cases import Cases, Census, take_census
 from oml.evaluation.regression import Moments, RegressionReport
 from oml.evaluation.report import Context
 from oml.evaluation.runs import runs_by_segment
-from oml.evaluation.scores import Scores
-from oml.learn.ranking import Floats
+from oml.learn.ranking import Floats, Ranking, summarise
 from oml.sql import functions as fn
 from oml.sql.expressions import Expr
 
-_BANDS = 20
+_BANDS, _BINS = 20, 30
 # The histogram covers this many standard deviations, so that one outlier cannot flatten it.
 _SPREAD = 4
 
 
-class Measured:
-    """A census of actual and predicted numbers. Lists and arrays run over its segments."""
+class Residuals:
+    """Actual and predicted numbers. Lists and arrays run over the segments."""
 
     def __init__(self, cases: Cases) -> None:
         assert cases.prediction is not None
+        self._cases = cases
         self.actual = cases.target.as_number("target").expr
         self.predicted = cases.prediction.as_number("prediction").expr
         self.residual = fn.subtract(self.actual, self.predicted)
-        self.census = take_census(cases, (), [self.actual, self.predicted, self.residual])
-        self.cases = self.census.cases
-        self._codes = self.cases.segment_codes()
+        self.size, self.square = fn.absolute(self.residual), squared(self.residual)
+        self._is_positive = fn.compare(self.residual, ">", 0)
+        # The values whose sums `ranked` needs.
+        self.signs = [fn.case([(self._is_positive, one)], 1 - one) for one in (1.0, 0.0)]
 
-    def means(self, *values: Expr) -> Floats:
-        """(n_values, n_segments) weighted means."""
-        sums = self.cases.sums(values, *self._codes)[:, len(self._codes) :]
-        return sums.T / self.census.weight
-
-    def moments(self) -> list[Moments]:
-        finite = fn.and_(fn.is_finite(self.actual), fn.is_finite(self.predicted))
-        centre, infinite = self.means(self.actual, fn.case([(finite, 0.0)], 1.0))
-        if infinite.any():
+    def census(self, error: Expr, *values: Expr, measures: Sequence[Expr] = ()) -> Census:
+        """With the sums of `error`, which grows with the residual's size, and of the `values`."""
+        # Infinity less infinity is NaN, which a sum would skip.
+        census = take_census(self._cases, (), measures, [fn.coalesce(error, math.inf), *values])
+        if np.isinf(census.sums[:, 0]).any():
             raise ValueError(
-                f"{self.cases.target.name!r} or its prediction holds an infinite value, "
+                f"{self._cases.target.name!r} or its prediction holds an infinite value, "
                 "whose error has no size. Leave those rows out."
             )
-        # A second pass about the mean keeps the digits of a target far from zero. The clip makes
-        # a constant's mean exact.
-        centre = centre.clip(self.census.lows[:, 0], self.census.highs[:, 0])
-        r, d = self.residual, fn.subtract(self.actual, self._by_segment(centre))
-        r2, d2 = fn.multiply(r, r), fn.multiply(d, d)
-        powers = r2, fn.multiply(r2, r2), d2, fn.multiply(d2, d2), fn.multiply(r2, d2)
-        rows = self.census.weight
-        columns = rows, rows**2 / self.census.squares, *self.means(r, fn.absolute(r), *powers)
-        return [Moments(*values) for values in np.column_stack(columns).tolist()]
+        return census
 
-    def ranked(self, value: Expr, extents: Sequence[tuple[float, float]]) -> list[Scores]:
-        """The distribution of a value, as the ranking of one class."""
-        segments = runs_by_segment(self.cases, self.census.n_rows, value, fn.constant(True))
-        return [
-            Scores.of(runs, (0.0, rows), extent)
-            for runs, rows, extent in zip(segments, self.census.weight, extents, strict=True)
-        ]
+    def deviation(self, census: Census) -> Expr:
+        """From the target's mean. The census has the target as its first value and measure.
 
-    def median_errors(self) -> list[float]:
-        errors = self.ranked(fn.absolute(self.residual), [(0.0, 1.0)] * len(self.census.weight))
-        return [error.ranking.median() for error in errors]
+        A second pass about the mean keeps the digits of a target far from zero.
+        """
+        # The clip makes a constant's mean exact.
+        centres = census.means[1].clip(census.lows[:, 0], census.highs[:, 0])
+        return fn.subtract(self.actual, _by_segment(census.cases, centres))
 
-    def bands(self) -> list[pd.DataFrame]:
-        lows, highs = self.census.lows[:, 1], self.census.highs[:, 1]
+    def ranked(self, census: Census, thresholds: Sequence[Floats]) -> Iterator[Ranking]:
+        """The residuals by size, in two classes by sign. The census ends with the `signs`."""
+        segments = runs_by_segment(census.cases, census.n_rows, self.size, self._is_positive)
+        for runs, totals, own in zip(segments, census.sums[:, -2:], thresholds, strict=True):
+            yield summarise(runs, totals[0], totals[1], own)
+
+    def reports(self, context: Context) -> dict[object, RegressionReport]:
+        """Each segment's, by its value; or the one report of cases that have no segments."""
+        measures = [self.actual, self.predicted, self.residual]
+        census = self.census(self.size, self.actual, *self.signs, measures=measures)
+        bands, moments = zip(*self._bands(census), strict=True)
+        edges = [_edges(own, census.extent(2, [at])) for at, own in enumerate(moments)]
+        # A residual is above a negative edge unless its size is that of the edge or more.
+        cuts = [np.where(e < 0, np.nextafter(-e, 0), e)[1:-1] for e in edges]
+        values = census.cases.segments or (None,)
+        whole = context.warned(census.warnings)
+        reports = {}
+        for at, sizes in enumerate(self.ranked(census, cuts)):
+            rows, (positives, negatives) = sizes.positives + sizes.negatives, sizes.above(cuts[at])
+            above = np.where(edges[at][1:-1] < 0, rows - negatives, positives)
+            counts = np.maximum(0 - np.diff(above, prepend=rows, append=0), 0)
+            own = context.of_segment(values[at]) if census.cases.segment else whole
+            reports[values[at]] = RegressionReport(
+                moments[at], sizes.median(), (edges[at], counts), bands[at], own
+            )
+        return reports
+
+    def _bands(self, census: Census) -> Iterator[tuple[Floats, Moments]]:
+        """The sums in each band of the prediction, as a report takes them, and their moments."""
+        cases, lows, highs = census.cases, census.lows[:, 1], census.highs[:, 1]
         widths = np.where(highs > lows, (highs - lows) / _BANDS, 1.0)
-        offset = fn.subtract(self.predicted, self._by_segment(lows))
-        band = fn.least(fn.floor(fn.divide(offset, self._by_segment(widths))), _BANDS - 1)
-        values = fn.constant(1.0), self.predicted, self.actual, fn.multiply(*[self.residual] * 2)
-        sums = self.cases.sums(values, *self._codes, band)
-        rows, predicted, actual, squares = sums[:, -4:].T
-        table = pd.DataFrame(
-            {
-                "rows": rows,
-                "mean_prediction": predicted / rows,
-                "mean_actual": actual / rows,
-                "rmse": np.sqrt(squares / rows),
-            }
-        )
-        if not self._codes:
-            return [table]
-        return [part.reset_index(drop=True) for _, part in table.groupby(sums[:, 0])]
+        offset = fn.subtract(self.predicted, _by_segment(cases, lows))
+        band = fn.least(fn.floor(fn.divide(offset, _by_segment(cases, widths))), _BANDS - 1)
+        r2, d2 = self.square, squared(self.deviation(census))
+        values = [fn.constant(1.0), self.predicted, self.actual, r2]
+        values += [self.residual, squared(r2), d2, squared(d2), fn.multiply(r2, d2)]
+        sums = cases.sums(values, *cases.segment_codes(), band)
+        starts = np.flatnonzero(np.diff(sums[:, 0])) + 1 if cases.segment else []
+        for at, own in enumerate(np.split(sums[:, -len(values) :], starts)):
+            rows, abs_r = float(census.weight[at]), float(census.sums[at, 0] / census.weight[at])
+            mean_r2, mean_r, *higher = (own[:, 3:].sum(axis=0) / rows).tolist()
+            size = float(rows**2 / census.squares[at])
+            yield own[:, :4], Moments(rows, size, mean_r, abs_r, mean_r2, *higher)
 
-    def reports(self, contexts: Sequence[Context]) -> list[RegressionReport]:
-        moments, extents = self.moments(), []
-        for at, own in enumerate(moments):
-            low, high = self.census.extent(2, [at])
-            reach = _SPREAD * math.sqrt(max(own.r2 - own.r**2, 0))
-            middle = min(max(own.r, low), high)
-            extents.append((max(low, middle - reach), min(high, middle + reach)))
-        parts = self.median_errors(), self.ranked(self.residual, extents), self.bands(), contexts
-        return [RegressionReport(*own) for own in zip(moments, *parts, strict=True)]
 
-    def _by_segment(self, values: Floats) -> Expr:
-        return fn.element(values.tolist(), *self._codes) if self._codes else fn.constant(values[0])
+def squared(value: Expr) -> Expr:
+    return fn.multiply(value, value)
+
+
+def _by_segment(cases: Cases, values: Floats) -> Expr:
+    codes = cases.segment_codes()
+    return fn.element(values.tolist(), *codes) if codes else fn.constant(values[0])
+
+
+def _edges(moments: Moments, extent: tuple[float, float]) -> Floats:
+    low, high = extent
+    reach = _SPREAD * math.sqrt(max(moments.r2 - moments.r**2, 0))
+    middle = min(max(moments.r, low), high)
+    return formats.round_steps(max(low, middle - reach), min(high, middle + reach), _BINS)
 
 
 def regress(cases: Cases, context: Context) -> RegressionReport:
     if cases.segment:
-        parts = Measured(cases)
-        values = parts.cases.segments
-        context = context.with_segments(values, parts.reports([*map(context.of_segment, values)]))
-    whole = Measured(cases.whole())
-    return whole.reports([context.warned(whole.census.warnings)])[0]
+        context = replace(context, segments=Residuals(cases).reports(context))
+    [whole] = Residuals(cases.whole()).reports(context).values()
+    return whole

@@ -9,9 +9,11 @@ import pandas as pd
 from oml.evaluation import charts, checks, formats, intervals
 from oml.evaluation.formats import amount, percent
 from oml.evaluation.report import Context, Report
-from oml.evaluation.scores import Scores
 from oml.evaluation.sheet import BLUE, Axis, Chart, Series, Sheet, Tone
 from oml.evaluation.tally import Figures, ratio
+from oml.learn.ranking import Floats
+
+ONE_VALUE = "the target has one value only"
 
 
 @dataclass(frozen=True)
@@ -41,7 +43,7 @@ class Moments:
         low, high = _log_normal(
             unexplained, self.error(spread - 2 * ratio(self.r2_d2, self.r2 * self.d2))
         )
-        figures.put("r2", 1 - unexplained, "the target has one value only", (1 - high, 1 - low))
+        figures.put("r2", 1 - unexplained, ONE_VALUE, (1 - high, 1 - low))
         low, high = _log_normal(self.r2, self.error(ratio(self.r4, self.r2**2) - 1))
         figures.put("rmse", math.sqrt(self.r2), interval=(math.sqrt(low), math.sqrt(high)))
         bounds = _log_normal(self.abs_r, self.error(ratio(self.r2, self.abs_r**2) - 1))
@@ -52,11 +54,7 @@ class Moments:
 
 
 class RegressionReport(Report):
-    """A report on a numeric target.
-
-    residuals : the `rows` whose residual lies above `low`, up to `high`
-    calibration : for bands of the prediction, the `rows`, `mean_prediction`, `mean_actual`, `rmse`
-    """
+    """A report on a numeric target."""
 
     _highlights = ("rmse", "r2", "mae", "median_absolute_error", "mean_residual")
 
@@ -64,17 +62,37 @@ class RegressionReport(Report):
         self,
         moments: Moments,
         median_error: float,
-        residuals: Scores,
-        bands: pd.DataFrame,
+        histogram: tuple[Floats, Floats],
+        bands: Floats,
         context: Context,
     ) -> None:
+        """`histogram` is edges and counts. `bands` has a row of weighted sums for each band: of 1,
+        the prediction, the actual value and the squared residual.
+        """
         self._guess_rmse = math.sqrt(moments.d2)
-        table = residuals.distribution()
-        self.residuals = table[["low", "high"]].assign(rows=table.positives + table.negatives)
-        self.calibration = bands
+        self._histogram, self._bands = histogram, bands
         figures = moments.figures()
         figures.put("median_absolute_error", median_error)
         super().__init__(figures, context, checks.numeric_target(moments.size, figures))
+
+    @property
+    def residuals(self) -> pd.DataFrame:
+        """The `rows` whose residual lies above `low`, up to `high`."""
+        edges, counts = self._histogram
+        return pd.DataFrame({"low": edges[:-1], "high": edges[1:], "rows": counts})
+
+    @property
+    def calibration(self) -> pd.DataFrame:
+        """For bands of the prediction, the `rows`, `mean_prediction`, `mean_actual` and `rmse`."""
+        rows, predicted, actual, squares = self._bands.T
+        return pd.DataFrame(
+            {
+                "rows": rows,
+                "mean_prediction": predicted / rows,
+                "mean_actual": actual / rows,
+                "rmse": np.sqrt(squares / rows),
+            }
+        )
 
     def _judge(self) -> tuple[Tone, list[str]]:
         r2, target = self.metrics["r2"], formats.text(self._context.target)
@@ -95,8 +113,8 @@ class RegressionReport(Report):
 
     def _fill(self, sheet: Sheet) -> None:
         bands = {"Bands of rows": self.calibration}
-        edges = np.append(self.residuals.low, self.residuals.high.iloc[-1])
-        shares = self.residuals.rows.to_numpy() / self.metrics["rows"]
+        edges, counts = self._histogram
+        shares = counts / self.metrics["rows"]
         sheet.panels += [
             charts.actual_by_prediction(bands),
             Chart(

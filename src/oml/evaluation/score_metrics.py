@@ -11,7 +11,6 @@ from oml.evaluation.labels import positive_class
 from oml.evaluation.multiclass import class_table, put_averages
 from oml.evaluation.tally import Figures, Tally, ratio
 from oml.fitted.model import Function
-from oml.learn.ranking import placements
 
 # Of the labels (n_rows,), as in a `Block`, and the outputs (n_outputs, n_rows) of an estimator.
 ScoreMetric = Callable[[np.ndarray, np.ndarray], float]
@@ -89,9 +88,10 @@ def _of_positives(
 
 
 def _auc(labels: np.ndarray, outputs: np.ndarray) -> float:
-    positives = (labels == 1).astype(float)
-    outranked = placements(outputs[1], positives, 1 - positives) @ positives
-    return 1 - ratio(outranked, positives.sum() * (1 - positives).sum())
+    positives, negatives = (np.sort(outputs[1][labels == label]) for label in (1, 0))
+    # A tie is counted on one of the two sides.
+    wins = sum(negatives.searchsorted(positives, side).sum() for side in ("left", "right")) / 2
+    return ratio(wins, len(positives) * len(negatives))
 
 
 def _r2(actual: np.ndarray, predicted: np.ndarray) -> float:

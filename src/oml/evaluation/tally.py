@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -52,7 +53,7 @@ class Tally:
     counts: NDArray[np.float64]
     units: NDArray[np.float64]
 
-    @property
+    @cached_property
     def actual(self) -> NDArray[np.float64]:
         return self.counts.sum(axis=1)
 
@@ -66,15 +67,16 @@ class Tally:
         total = weights.sum()
         return float(weights @ self.units / total if total else self.units.mean())
 
+    def sides(self, position: int) -> tuple[tuple[float, float], tuple[float, float]]:
+        """The weights, and the units, of all other classes and of this one."""
+        others = np.where(np.arange(len(self.labels)) == position, 0, self.actual)
+        return (others.sum(), self.actual[position]), (self.unit(others), self.units[position])
+
     def against_rest(self, position: int, rest: Any) -> "Tally":
         """The 2 x 2 tally of one class, which comes second, against all others."""
         sides = np.eye(2)[(np.arange(len(self.labels)) == position).astype(int)]
-        others = self.unit(self.actual * sides[:, 0])
-        return Tally(
-            (rest, self.labels[position]),
-            sides.T @ self.counts @ sides,
-            np.array([others, self.units[position]]),
-        )
+        _, units = self.sides(position)
+        return Tally((rest, self.labels[position]), sides.T @ self.counts @ sides, np.array(units))
 
     def frame(self) -> pd.DataFrame:
         whole = np.array_equal(self.counts, np.round(self.counts))
