@@ -56,8 +56,10 @@ def read(load, tmp_path):
     """Save text or bytes as a file, and read it."""
 
     def read(content, name="data.csv", **options):
-        path = tmp_path / name
-        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        content = content.encode() if isinstance(content, str) else content
+        is_gzip = content.startswith(b"\x1f\x8b") and not name.endswith(".gz")
+        path = tmp_path / (name + ".gz" * is_gzip)
+        path.write_bytes(content)
         return load(path, **options)
 
     return read

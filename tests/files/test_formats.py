@@ -32,8 +32,11 @@ def workbook(load, tmp_path):
 
 @pytest.mark.parametrize(
     "content",
-    [LINES, json.dumps(RECORDS, indent=2), LINES.encode("utf-16"), gzip.compress(LINES.encode())],
-    ids=["lines", "array", "utf-16", "gzip"],
+    [
+        *[LINES, json.dumps(RECORDS, indent=2), json.dumps(RECORDS).encode("utf-8-sig")],
+        *[LINES.encode("utf-16"), gzip.compress(LINES.encode())],
+    ],
+    ids=["lines", "array", "utf-8 mark", "utf-16", "gzip"],
 )
 def test_json(read, content):
     loaded = read(content, "data.txt")
@@ -122,6 +125,12 @@ def test_a_path_is_never_sql_or_a_pattern(read, tmp_path):
 def test_unreadable_files(read, name, content, message):
     with pytest.raises(ValueError, match=f"{name}: .*{message}"):
         read(content, name)
+
+
+def test_gzip_under_another_name_is_refused(load, tmp_path):
+    (tmp_path / "a.csv").write_bytes(gzip.compress(b"a,b\n1,2\n", mtime=0))
+    with pytest.raises(ValueError, match="must end in .gz"):
+        load(tmp_path / "a.csv")
 
 
 def test_no_file(load, tmp_path):

@@ -1,6 +1,6 @@
 """Read data files as people save them.
 
-A reader for each format copies the cells, as text, into a staging table. Each column's type is
+A reader for each format copies the cells into a staging table. Each column's type is
 then decided from all of its cells, in the same way for every format.
 """
 

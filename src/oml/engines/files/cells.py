@@ -5,6 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from oml.engines.files.options import ReadOptions, option, shown
+from oml.engines.files.samples import WHOLE
 from oml.engines.files.staging import Stage, literal, tidy, tidy_sql
 
 YES_NO = (("yes", "no"), ("y", "n"), ("ja", "nein"), ("oui", "non"))
@@ -121,6 +122,10 @@ class Column:
     def detail(self, kinds: Collection[str]) -> Counter[str]:
         return sum((self.details.get(kind, Counter()) for kind in kinds), Counter())
 
+    @property
+    def is_staged_as_numbers(self) -> bool:
+        return self.index in self.stage.numbers
+
     def text(self, missing: Collection[str] = MISSING) -> str:
         """SQL for the tidy cell, and NULL for these kinds of missing value."""
         cell = tidy_sql(f"c{self.index}") if self.untidy else f"c{self.index}"
@@ -176,13 +181,12 @@ def _stand_in(cell: str, missing: Collection[str]) -> str:
         patterns = {
             f"0{mark}5": f"-?({fraction})",
             f"1{mark}234": rf"-?[1-9]\d{{0,2}}[{mark}](\d\d[1-9]|\d[1-9]0|[1-9]00)",
-            f"1{mark}0": rf"{whole}[{mark}]00?",
+            f"1{mark}0": rf"{WHOLE}[{mark}]00?",
         }
         return first_of(patterns)
 
-    whole = r"-?(0|[1-9]\d{0,14})"
     others = {
-        "1": whole,
+        "1": WHOLE,
         "01": r"0\d+",
         "x": r"[0-9a-f-]{16,}[a-df][0-9a-f-]*",  # A hash or a UUID.
         "2000-01-01 00:00:00": r"[12]\d{3}-\d\d-\d\d[T ]\d\d:\d\d:\d\d",
@@ -196,13 +200,34 @@ def _stand_in(cell: str, missing: Collection[str]) -> str:
         WHEN contains({cell}, ',') THEN {with_mark(",")} ELSE {first_of(others)} END"""
 
 
+def _counted_cells(stage: Stage) -> str:
+    """A query for the cells `v` of the column `name`, each of which stands for `n` rows."""
+
+    def unpivoted(indexes: Collection[int]) -> str:
+        # One expression over unpivoted cells: planning one for each column takes quadratic time.
+        columns = f"SELECT {', '.join(f'c{i}' for i in indexes)} FROM {stage.table}"
+        return f"(UNPIVOT ({columns}) ON COLUMNS(*) INTO NAME name VALUE v)"
+
+    parts = []
+    if varied := set(range(len(stage.names))) - stage.repetitive - stage.numbers.keys():
+        parts.append(f"SELECT name, v, 1 AS n FROM {unpivoted(varied)}")
+    if stage.repetitive:
+        cells = unpivoted(stage.repetitive)
+        parts.append(f"SELECT name, v, count(*) AS n FROM {cells} GROUP BY ALL")
+    if stage.numbers:
+        names = f"unnest({[f'c{i}' for i in stage.numbers]}) AS name"
+        examples = [spelling.example for spelling in stage.numbers.values()]
+        parts.append(f"SELECT {names}, unnest({examples}) AS v, 1 AS n")
+        parts.append(f"SELECT {names}, unnest(unusual), 1 FROM {stage.table} WHERE unusual NOTNULL")
+    return " UNION ALL ".join(parts)
+
+
 def survey(stage: Stage, names: list[str], options: ReadOptions) -> list[Column]:
     """Count the kinds of cell in every column, in one pass over all rows."""
     missing = _missing(options)
-    # One expression over unpivoted cells: planning one for each column takes quadratic time.
-    cells = f"""SELECT name, count(*) AS n,
+    cells = f"""SELECT name, sum(n) AS n,
             if({_one_of("v", missing)}, v, {_stand_in("v", missing)}) AS cell
-        FROM (UNPIVOT {stage.table} ON COLUMNS(*) INTO NAME name VALUE v) GROUP BY name, cell"""
+        FROM ({_counted_cells(stage)}) WHERE v <> '' GROUP BY name, cell"""
     bare = matches("text", r"-?[0-9.,]+" + _EXPONENT)
     fraction = "regexp_matches(figure, '[{}]0*[1-9]|[0-9][eE][-+0-9]')"
 

@@ -19,7 +19,8 @@ from oml.engines.files.layout import (
     split_header,
 )
 from oml.engines.files.options import ReadOptions, option, shown
-from oml.engines.files.staging import Stage, tidy
+from oml.engines.files.samples import SAMPLE_ROWS
+from oml.engines.files.staging import Stage
 from oml.engines.files.text import TextFile
 
 MAX_CELL_CHARACTERS = 16_000_000
@@ -36,7 +37,8 @@ def stage_delimited(stage: Stage, file: TextFile, options: ReadOptions) -> str:
     delimiter = options.delimiter or _find_delimiter(file)
     with closing(_records(file, delimiter)) as records:
         header, body = split_header(non_empty(records), options.header_row, "line")
-        first = next(body, None)
+        head = list(islice(body, SAMPLE_ROWS))
+    first = head[0] if head else None
 
     def data(strict: bool) -> Iterator[Record]:
         return non_empty(_records(file, delimiter, strict, after=header.line))
@@ -48,7 +50,8 @@ def stage_delimited(stage: Stage, file: TextFile, options: ReadOptions) -> str:
     width = len(header.names)
     if first and extent(header.names) <= len(first.cells) and extent(first.cells) <= width:
         width = len(first.cells)
-    stage.begin_file(file.path, (header.names + [""] * width)[:width], place)
+    sample = [record.cells for record in head[: max(len(head) - (options.footer_rows or 0), 0)]]
+    stage.begin_file(file.path, (header.names + [""] * width)[:width], place, sample)
     if first and not _insert_regular(stage, file, delimiter, first, width):
         rows = _checked(data(strict=True), header, width, delimiter, options.footer_rows or 0)
         stage.insert_rows(rows, width)
@@ -106,9 +109,9 @@ def _insert_regular(
         earlier = next(i for i, record in enumerate(records) if record.line == first.line)
     columns = ", ".join(f"c{i}: 'VARCHAR'" for i in range(width))
     # While '' means NULL, DuckDB accepts a row that an unquoted delimiter has shifted by one.
-    relation = f"""(SELECT nullif(COLUMNS(*), '') FROM read_csv(
+    relation = f"""read_csv(
         $1, delim=$2, skip={earlier}, columns={{{columns}}}, nullstr=chr(10), quote='"', escape='"',
-        header=false, auto_detect=false, compression='none', hive_partitioning=false))"""
+        header=false, auto_detect=false, compression='none', hive_partitioning=false)"""
     start = stage.n_rows
     try:
         with file.for_duckdb() as pattern:
@@ -116,7 +119,7 @@ def _insert_regular(
     except duckdb.InvalidInputException:
         return False
     # The header was found by another parser: the two must agree on where the data starts.
-    if [row[:width] for row in stage.rows(start, start + 1)] == [list(map(tidy, first.cells))]:
+    if stage.holds(start, first.cells):
         return True
     stage.truncate(start)
     return False

@@ -149,7 +149,7 @@ def _is_footer(row: list[str], above: list[list[str]], stage: Stage) -> bool:
 def _is_sum(column: int, text: str, stage: Stage) -> bool:
     """Whether a cell is half of the sum of its column in the file just staged."""
     cells = f"SELECT c{column} AS cell FROM {stage.table} OFFSET {stage.parts[-1].first_row}"
-    value = "TRY_CAST(replace({}, ',', '.') AS DOUBLE)"
+    value = "nullif(TRY_CAST(replace({}::VARCHAR, ',', '.') AS DOUBLE), 'nan')"
     total, own = f"sum({value.format('cell')})", value.format("$1")
     others = f"count(nullif({value.format('cell')}, 0)) > 2"
     sql = f"SELECT {others} AND abs({total} - 2 * {own}) < 1e-9 * abs({own}) FROM ({cells})"

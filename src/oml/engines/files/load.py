@@ -3,15 +3,16 @@
 import glob
 import os
 import re
-import zlib
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
-from oml.engines.files.cells import survey
+from oml.engines.files.cells import Column, survey
 from oml.engines.files.columns import column_sql
 from oml.engines.files.delimited import stage_delimited
 from oml.engines.files.json_records import stage_json
+from oml.engines.files.numbers import is_plain
 from oml.engines.files.options import ReadOptions, listed, option, shown
 from oml.engines.files.staging import Stage, tidy
 from oml.engines.files.text import NOT_TEXT, TextFile
@@ -34,28 +35,48 @@ def load_file(
     `table` is a quoted name. Its columns are c0, c1, ... and its rows are in file order.
     Returns the columns' own names. On failure, nothing is left behind.
     """
-    stage = Stage(cursor)
-    try:
-        formats = {_stage_file(stage, file, options) for file in expand(path)}
-        names = _distinct(stage.names)
-        as_text = {_find_column(name, names, path) for name in options.text_columns}
-        expected = {i: options.expects_text(name) for i, name in enumerate(names)}
-        as_text.update(i for i, is_text in expected.items() if is_text)
-        not_text = {i for i, is_text in expected.items() if is_text is False}
-        # Where commas separate the fields, they are not the decimal mark.
-        usual_mark = "." if formats <= {",", "json"} else None
-        if "json" in formats:
-            options = replace(options, decimal=".")
-        surveyed = survey(stage, names, options)
-        # A column with neither a name nor values is padding.
-        columns = [c for c in surveyed if stage.names[c.index] or c.counts.keys() - {"null"}]
-        columns = columns or surveyed
-        values = column_sql(columns, as_text, not_text, usual_mark, "workbook" not in formats)
-        select = ", ".join(f"{value} AS c{i}" for i, value in enumerate(values))
-        stage.query(f"CREATE TABLE {table} AS SELECT {select} FROM {stage.table}")
-        return [column.name for column in columns]
-    finally:
-        stage.drop()
+    misjudged: set[int] = set()
+    while True:
+        stage = Stage(cursor, partial(_needs_text, options, misjudged))
+        try:
+            formats = {_stage_file(stage, file, options) for file in expand(path)}
+            in_force = replace(options, decimal=".") if "json" in formats else options
+            columns = survey(stage, _distinct(stage.names), in_force)
+            as_text = _text_columns(columns, path, options)
+            # A column that only started with plain numbers is read again, as text.
+            wrong = {i for i in stage.numbers if i in as_text or not is_plain(columns[i])}
+            if not wrong:
+                return _store(stage, table, columns, as_text, formats)
+            misjudged |= wrong
+        finally:
+            stage.drop()
+
+
+def _needs_text(options: ReadOptions, misjudged: Collection[int], index: int, name: str) -> bool:
+    changes_numbers = options.decimal == "," or re.search(r"(?i)\d|inf", "".join(options.missing))
+    is_text = name in options.text_columns or options.expects_text(name)
+    return bool(index in misjudged or is_text or changes_numbers)
+
+
+def _text_columns(columns: list[Column], path: str, options: ReadOptions) -> set[int]:
+    names = [column.name for column in columns]
+    named = {_find_column(name, names, path) for name in options.text_columns}
+    return named | {column.index for column in columns if options.expects_text(column.name)}
+
+
+def _store(
+    stage: Stage, table: str, surveyed: list[Column], as_text: set[int], formats: set[str]
+) -> list[str]:
+    not_text = {c.index for c in surveyed if c.options.expects_text(c.name) is False}
+    # Where commas separate the fields, they are not the decimal mark.
+    usual_mark = "." if formats <= {",", "json"} else None
+    # A column with neither a name nor values is padding.
+    columns = [c for c in surveyed if stage.names[c.index] or c.counts.keys() - {"null"}]
+    columns = columns or surveyed
+    values = column_sql(columns, as_text, not_text, usual_mark, "workbook" not in formats)
+    select = ", ".join(f"{value} AS c{i}" for i, value in enumerate(values))
+    stage.query(f"CREATE TABLE {table} AS SELECT {select} FROM {stage.table}")
+    return [column.name for column in columns]
 
 
 def expand(path: str) -> list[str]:
@@ -92,7 +113,7 @@ def _stage_file(stage: Stage, path: str, options: ReadOptions) -> str:
     except UnicodeError as error:
         advice = f"Name its encoding with {option('encoding')}."
         raise ValueError(f"{path}: it is not valid text ({error}). {advice}") from error
-    except (OSError, EOFError, zlib.error) as error:
+    except OSError as error:
         cause = getattr(error, "strerror", None) or error
         raise ValueError(f"{path}: it cannot be read ({cause}).") from error
     except ValueError as error:

@@ -1,6 +1,6 @@
 """Read a column of numbers."""
 
-from oml.engines.files.cells import LONG, NUMBERS, UNIT, Column, narrow_sql, of_kind
+from oml.engines.files.cells import LONG, MISSING, NUMBERS, UNIT, Column, narrow_sql, of_kind
 from oml.engines.files.options import listed, option
 from oml.engines.files.staging import literal
 
@@ -14,12 +14,22 @@ def proven_marks(column: Column) -> set[str]:
     return {mark for kind, mark in _PROOF.items() if column.counts[kind]}
 
 
+def is_plain(column: Column) -> bool:
+    """Whether a cast reads each cell rightly, whatever the other columns hold."""
+    others = column.counts.keys() - (NUMBERS - {"code"}) - MISSING
+    is_open = column.count(_OPEN) and not column.counts["point"]
+    is_ornate = column.untidy or column.decorated or column.has_commas or column.has_long
+    return not (others or is_open or is_ornate)
+
+
 def number_sql(column: Column, usual_mark: str | None) -> str:
     """SQL for the column's values. `usual_mark` is the decimal mark of the rest of the file."""
     if column.counts["code"] or column.count(NUMBERS) == column.counts["infinity"]:
         return column.text()
     mark = _decimal_mark(column, usual_mark)
     text = _plain(column, column.text(), mark)
+    if column.is_staged_as_numbers:
+        text = f"nullif(c{column.index}, 'nan')"
     if _is_percentage(column):
         # Moving the point in the text gives 0.07 for 7%, where dividing may not.
         return f"coalesce(TRY_CAST({text} || 'e-2' AS DOUBLE), CAST({text} AS DOUBLE) / 100)"

@@ -1,4 +1,4 @@
-"""The temporary table that holds every cell as text until the types are known."""
+"""The temporary table that holds every cell until the types are known."""
 
 import unicodedata
 import uuid
@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from itertools import islice, zip_longest
 from typing import TYPE_CHECKING, Any
 
+from oml.engines.files import samples
 from oml.engines.files.options import shown
 
 if TYPE_CHECKING:
@@ -49,10 +50,19 @@ class Part:
 
 
 class Stage:
-    """Columns c0, c1, ... of text, with the non-empty rows of one or more files in order."""
+    """Columns c0, c1, ... with the non-empty rows of one or more files in order.
 
-    def __init__(self, cursor: "duckdb.DuckDBPyConnection") -> None:
+    They hold text, but for those in `numbers`, whose text is in the list `unusual` where a row
+    needs it. `needs_text` says, from a column's position and name, that it cannot be among them.
+    """
+
+    def __init__(
+        self, cursor: "duckdb.DuckDBPyConnection", needs_text: Callable[[int, str], bool]
+    ) -> None:
         self.cursor = cursor
+        self._needs_text = needs_text
+        self.numbers: dict[int, samples.Spelling] = {}
+        self.repetitive: set[int] = set()
         self.table = f"oml_stage_{uuid.uuid4().hex}"
         self.names: list[str] = []
         self.parts: list[Part] = []
@@ -61,13 +71,20 @@ class Stage:
     def query(self, sql: str, *parameters: object) -> list[Any]:
         return self.cursor.execute(sql, parameters).fetchall()
 
-    def begin_file(self, path: str, names: Sequence[str], place: Callable[[int], str]) -> None:
-        """Make room for a file's rows. A blank name stands for a column without one."""
+    def begin_file(
+        self,
+        path: str,
+        names: Sequence[str],
+        place: Callable[[int], str],
+        sample: Sequence[Sequence[str]] = (),
+    ) -> None:
+        """Make room for a file's rows, which will include those of `sample`.
+
+        A blank name stands for a column without one.
+        """
         check_width(len(names))
         if not self.parts:
-            self.names = list(names)
-            columns = ", ".join(f"c{i} VARCHAR" for i in range(len(names)))
-            self.query(f"CREATE TEMP TABLE {self.table} ({columns})")
+            self._create(names, sample)
         for i, (name, first) in enumerate(zip_longest(names, self.names, fillvalue="")):
             if name != first:
                 raise ValueError(
@@ -79,6 +96,17 @@ class Stage:
             self.names.append("")
         self.parts.append(Part(path, self.n_rows, place))
 
+    def _create(self, names: Sequence[str], sample: Sequence[Sequence[str]]) -> None:
+        self.names = list(names)
+        for i, (name, cells) in enumerate(zip(names, zip(*sample, strict=False), strict=False)):
+            if not self._needs_text(i, name) and (spelling := samples.spelling_of(cells)):
+                self.numbers[i] = spelling
+            elif samples.repeats(cells):
+                self.repetitive.add(i)
+        types = ("DOUBLE" if i in self.numbers else "VARCHAR" for i in range(len(names)))
+        columns = ", ".join(f"c{i} {type_}" for i, type_ in enumerate(types))
+        self.query(f"CREATE TEMP TABLE {self.table} (unusual VARCHAR[], {columns})")
+
     def insert(self, relation: str, width: int, *parameters: object) -> None:
         """Append the non-empty rows of a relation with text columns c0, c1, ..."""
         columns = ", ".join(f"c{i}" for i in range(width))
@@ -87,8 +115,14 @@ class Stage:
             "CASE WHEN ascii(c0) BETWEEN 33 AND 126 THEN true "
             f"ELSE ltrim(concat({columns}), {literal(SPACES)}) <> '' END"
         )
-        target = self.table if width == len(self.names) else f"{self.table} ({columns})"
-        sql = f"INSERT INTO {target} SELECT * FROM {relation} WHERE {filled}"
+        padding = "".join(f", NULL::VARCHAR AS c{i}" for i in range(width, len(self.names)))
+        values = ", ".join(
+            self.numbers[i].value_sql(f"c{i}") if i in self.numbers else f"nullif(c{i}, '')"
+            for i in range(len(self.names))
+        )
+        unusual = samples.unusual_sql(self.numbers) if self.numbers else "NULL"
+        sql = f"""INSERT INTO {self.table} SELECT {unusual}, {values}
+            FROM (SELECT *{padding} FROM {relation} WHERE {filled})"""
         self.n_rows += self.query(sql, *parameters)[0][0]
 
     def insert_rows(self, rows: Iterable[Sequence[str]], width: int) -> None:
@@ -99,7 +133,7 @@ class Stage:
         while batch := list(islice(rows, _BATCH_CELLS // width)):
             cells = pa.array(batch, pa.list_(pa.large_string(), width))
             self.cursor.register(view, pa.table({"cells": cells}))
-            columns = ", ".join(f"nullif(cells[{i + 1}], '') AS c{i}" for i in range(width))
+            columns = ", ".join(f"cells[{i + 1}] AS c{i}" for i in range(width))
             try:
                 self.insert(f"(SELECT {columns} FROM {view})", width)
             finally:
@@ -112,7 +146,18 @@ class Stage:
             return []
         # LIMIT on all columns takes time quadratic in their number.
         found = self.query(f"FROM {self.table} WHERE rowid BETWEEN {ids[0][0]} AND {ids[-1][0]}")
-        return [[tidy(cell or "") for cell in row] for row in found]
+        return [self._texts(cells, unusual) for unusual, *cells in found]
+
+    def _texts(self, cells: list[Any], unusual: list[str | None] | None) -> list[str]:
+        for place, i in enumerate(self.numbers):
+            cells[i] = unusual[place] if unusual else samples.as_text(cells[i])
+        return [tidy(cell or "") for cell in cells]
+
+    def holds(self, row: int, cells: Sequence[str]) -> bool:
+        """Whether the row at this position starts with these cells."""
+        wanted = [samples.respelt(tidy(cell)) for cell in cells]
+        found = self.rows(row, row + 1)
+        return bool(found) and list(map(samples.respelt, found[0][: len(cells)])) == wanted
 
     def truncate(self, n_rows: int) -> None:
         """Keep only the first rows."""

@@ -2,7 +2,7 @@
 
 import codecs
 import glob
-import gzip
+import io
 import os
 import re
 import shutil
@@ -10,17 +10,19 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import IO, Any
+from typing import IO
+
+import pyarrow as pa
 
 from oml.engines.files.options import option
 
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "cp1252", "cp932"]
 _BLOCK = 1 << 18
-_GZIP = b"\x1f\x8b"
 
 NOT_TEXT = (
     "it is not text in UTF-8, UTF-16, Windows-1252 or Shift JIS, nor a workbook. "
-    f"If it is text in another encoding, name that with {option('encoding')}."
+    f"If it is text in another encoding, name that with {option('encoding')}. "
+    "If it is gzipped, its name must end in .gz."
 )
 
 
@@ -42,13 +44,13 @@ class TextFile:
 
     def open(self) -> IO[str]:
         """The text, with every kind of line end as a line feed."""
-        return _open(self.path, "rt", encoding=self.encoding)
+        return io.TextIOWrapper(_unpacked(self.path), self.encoding)
 
     @contextmanager
     def for_duckdb(self) -> Iterator[str]:
         """A pattern that matches only a plain UTF-8 file with this text."""
-        with open(self.path, "rb") as file:
-            is_plain = not file.read(3).startswith((_GZIP, codecs.BOM_UTF8))
+        with pa.input_stream(self.path) as stream:
+            is_plain = stream.seekable() and stream.read(3) != codecs.BOM_UTF8
         if is_plain and self.encoding == "utf-8-sig":
             yield glob.escape(os.path.abspath(self.path))
             return
@@ -59,15 +61,13 @@ class TextFile:
             yield glob.escape(copy)
 
 
-def _open(path: str, mode: str, encoding: str | None = None) -> Any:
-    with open(path, "rb") as file:
-        opener: Any = gzip.open if file.read(2) == _GZIP else open
-    return opener(path, mode, encoding=encoding)
+def _unpacked(path: str) -> IO[bytes]:
+    return io.BufferedReader(pa.input_stream(path))
 
 
 def _sample(path: str) -> bytes:
     """The first cells that are not plain ASCII. Among all the digits, they would go unnoticed."""
-    with _open(path, "rb") as file:
+    with _unpacked(path) as file:
         while (block := file.read(_BLOCK) + file.readline(_BLOCK)) and block.isascii():
             pass
     cells = dict.fromkeys(re.split(rb"[\r\n\t,;]", block))
