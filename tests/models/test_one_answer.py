@@ -36,3 +36,7 @@ def test_ids_are_counted_in_parts_where_memory_is_short(duckdb_engine, monkeypat
     ids = oml.push([*range(5000), 7, 7, 8, None, None])
     monkeypatch.setattr(ids._engine, "memory_budget", 100_000)
     assert count_ids(ids._engine, ids._rows, ids._expr) == (3, 2)
+    lopsided = oml.push([*range(5000), *[7] * 9000])
+    assert count_ids(ids._engine, lopsided._rows, lopsided._expr) == (9000, 0)
+    texts = oml.push([f"c{n}" for n in [*range(5000), 7, 8]])
+    assert count_ids(ids._engine, texts._rows, texts._expr) == (2, 0)
