@@ -62,14 +62,8 @@ def framed(page: str) -> str:
 
 @functools.cache
 def _template() -> "Template":
-    import jinja2
+    from oml.core.pages import templates
 
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__, "assets"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
+    environment = templates(__package__)
     environment.globals.update(Canvas=Canvas, formats=formats, zip=zip)
     return environment.get_template("page.html")

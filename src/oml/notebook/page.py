@@ -4,8 +4,7 @@ import base64
 import hashlib
 import re
 
-import jinja2
-
+from oml.core.pages import templates
 from oml.notebook import markdown
 from oml.notebook.forms import with_defaults
 from oml.notebook.outputs import Table
@@ -24,13 +23,7 @@ addEventListener("resize", fit);
 
 
 def render(run: Run) -> str:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__, "assets"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
+    environment = templates(__package__)
     environment.filters.update(
         base64=_base64,
         markdown=lambda source: markdown.as_html(with_defaults(source, strict=False)),
