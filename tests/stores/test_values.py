@@ -135,6 +135,17 @@ def test_shared_values_stay_shared(duckdb_engine):
     assert loop[1] is loop
 
 
+def test_repeated_objects_keep_their_own_types(duckdb_engine):
+    cells = [1, True, 1.0, "1", None, np.nan, 0.0, -0.0, [1]]
+    array = np.fromiter(cells * 300, object).reshape(-1, 3).T
+    found = round_trip(array)
+    assert repr(found.tolist()) == repr(array.tolist())
+    assert found[2, 2] is found[2, 5]
+    many = pd.Series([f"shop {i}" for i in range(257)] * 3, dtype=object)
+    assert_same(round_trip(many), many)
+    assert not holds_a_pickle()
+
+
 def test_anything_else_is_pickled(duckdb_engine):
     class Local(dict):
         pass

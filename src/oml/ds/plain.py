@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
 import numpy as np
+import pandas as pd
 
 
 class NotPlainError(Exception):
@@ -63,11 +64,22 @@ def _split_zone(zone: ZoneInfo) -> list[str]:
 def _split_objects(array: np.ndarray) -> list[Any]:
     if array.dtype != object:
         raise NotPlainError
-    return [array.ravel().tolist(), array.shape]
+    # A column of text is mostly a few objects, many times over. Their addresses tell them apart
+    # quickly, and do not take 1 for True as equality would.
+    flat = array.ravel()
+    codes, addresses = pd.factorize(np.frombuffer(flat.tobytes(), np.intp))
+    if 2 * len(addresses) >= len(flat):
+        return [flat.tolist(), array.shape]
+    places = np.empty(len(addresses), np.intp)
+    places[codes] = np.arange(len(codes))
+    return [flat[places].tolist(), array.shape, codes.astype(np.min_scalar_type(len(places)))]
 
 
-def _join_objects(values: list[Any], shape: tuple[int, ...]) -> np.ndarray:
-    return np.fromiter(values, object, len(values)).reshape(shape)
+def _join_objects(
+    values: list[Any], shape: tuple[int, ...], codes: np.ndarray | None = None
+) -> np.ndarray:
+    objects = np.fromiter(values, object, len(values))
+    return (objects if codes is None else objects.take(codes)).reshape(shape)
 
 
 FORMS: dict[type, Form] = {
