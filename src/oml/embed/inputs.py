@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 
 from oml.core.frame import DataFrame
-from oml.core.pulling import as_pandas, in_usual_type
+from oml.core.pulling import as_frame, in_usual_type
 from oml.sql.nullability import may_be_null
 from oml.sql.types import LARGEST_EXACT_FLOAT, Type
 
@@ -52,16 +52,8 @@ class Layout(NamedTuple):
         return (whole[start:stop] for start, stop in pairwise(bounds))
 
     def _frame(self, table: pa.Table) -> pd.DataFrame:
-        columns = zip(table.columns, self.types, self.nullable, strict=False)
-        frame = pd.DataFrame(
-            {
-                place: as_pandas(in_usual_type(values, type_), type_, gaps or values.null_count)
-                for place, (values, type_, gaps) in enumerate(columns)
-            },
-            copy=False,
-        )
-        frame.columns = list(self.names)
-        return frame
+        arrays = list(map(in_usual_type, table.columns, self.types))
+        return as_frame(arrays, self.names, self.types, self.nullable)
 
     def _matrix(self, table: pa.Table) -> np.ndarray:
         matrix = np.empty((len(table), len(self.names)), order="F")
@@ -90,8 +82,6 @@ def _slices(frame: pd.DataFrame, bounds: Sequence[int]) -> Iterator[pd.DataFrame
     if len(bounds) == 2:
         yield frame
         return
-    if len(frame) < 1000 * len(bounds):
-        frame = frame.copy()  # joins columns of one type, and a slice costs time for each block
     # As pandas' own groupby does it. `iloc` and `reset_index` take four times as long.
     blocks = frame._mgr
     for start, stop in pairwise(bounds):

@@ -35,11 +35,17 @@ def concatenated(values: Sequence[Any]) -> pd.DataFrame:
     is_numbered = all(v.index.name is None and v.index.dtype.kind == "i" for v in values)
     stacked = pd.DataFrame(pd.concat(values, ignore_index=is_numbered))
     for place, (name, column) in enumerate(stacked.items()):
-        if column.dtype.kind == "f" and (column.abs() >= LARGEST_EXACT_FLOAT).any():
+        if column.dtype.kind == "f" and _has_large(column):
             parts = [_column(value, name, place) for value in values]
             if any(part.dtype.kind in "iu" for part in parts):
                 stacked.isetitem(place, _exactly(parts).array)
     return stacked
+
+
+def _has_large(column: pd.Series) -> bool:
+    values = column.to_numpy(float, na_value=np.nan) if column.dtype != float else column.values
+    ends = np.fmin.reduce(values, initial=0), np.fmax.reduce(values, initial=0)
+    return max(-ends[0], ends[1]) >= LARGEST_EXACT_FLOAT
 
 
 def _column(value: pd.DataFrame | pd.Series, name: Any, place: int) -> pd.Series:
