@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
+from unicodedata import east_asian_width
 
 import pandas as pd
 
@@ -51,11 +52,24 @@ class Table:
     def __str__(self) -> str:
         if not self.rows:
             return "  ".join(self.names)
-        with pd.option_context("display.unicode.east_asian_width", True):
-            return "\n".join(filter(None, [self.to_pandas().to_string(index=False), self.note]))
+        # pandas' `to_string` takes half a second for the most rows that are shown.
+        columns = map(_aligned, zip(self.names, *self.rows, strict=True))
+        lines = map(" ".join, zip(*columns, strict=True))
+        return "\n".join(filter(None, [*lines, self.note]))
 
 
 Output = Text | Table | Image
+
+
+def _aligned(cells: Sequence[str]) -> list[str]:
+    """To the right, where an East Asian character takes the room of two."""
+    cells = [cell.replace("\t", r"\t") for cell in cells]
+    widths = [
+        len(cell) if cell.isascii() else sum(1 + (east_asian_width(c) in "WF") for c in cell)
+        for cell in cells
+    ]
+    widest = max(widths)
+    return [" " * (widest - width) + cell for cell, width in zip(cells, widths, strict=True)]
 
 
 def _cells(values: Iterable[object]) -> list[str]:

@@ -14,17 +14,18 @@ class Skipped(Exception):
 
 def run_sql(source: str, show: Callable[[Output], None]) -> None:
     from oml import oracle_sql
+    from oml.oracle_sql.cursors import Connection, Cursor
 
     statements, n_done = oracle_sql.statements(with_defaults(source)), 0
     try:
         # Half of a script can do harm: a block that copies rows, say, and then a DELETE.
         for statement in statements:
             _refuse_if_unsupported(statement)
-        with oracle_sql.cursor() as cursor:
+        with Cursor(Connection("oracle"), most_rows=MAX_ROWS + 1) as cursor:
             for statement in statements:
                 cursor.execute(statement)
                 if cursor.description:
-                    rows = cursor.fetchmany(MAX_ROWS + 1)
+                    rows = cursor.fetchall()
                     cells = [["" if value is None else value for value in row] for row in rows]
                     show(Table.of([column[0] for column in cursor.description], cells))
                 n_done += 1

@@ -90,10 +90,8 @@ def _insert(t: Translation, node: exp.Expr, target: Stored, rows: Sequence[Binds
     given, count = node.expression, -1
     if isinstance(given, exp.Values):
         tuples = [each.expressions for each in given.expressions]
-        if any(len(each) != len(columns) for each in tuples):
-            raise ValueError(
-                f"INSERT needs {len(columns)} values: {listed(c.name for c in columns)}."
-            )
+        for each in tuples:
+            _check_count(each, columns)
         # Leaving a column out gives it its default.
         kept = [i for i, item in enumerate(tuples[0]) if not _is_default(item)]
         if not kept or any(_is_default(e[i]) == (i in kept) for e in tuples for i in range(len(e))):
@@ -105,16 +103,18 @@ def _insert(t: Translation, node: exp.Expr, target: Stored, rows: Sequence[Binds
     else:
         t = _bound(t, rows[0])
         source = query(t, given, Scope())
-        if len(source.columns) != len(columns):
-            raise ValueError(
-                f"INSERT needs {len(columns)} values: {listed(c.name for c in columns)}."
-            )
+        _check_count(source.columns, columns)
         source = replace(source, columns=_fitted(t, [c.value for c in source.columns], columns))
     found = t.relation(source)
     if count < 0 and not t.engine.changes_rows:
         count = t.engine.count(found.rows)
     select = found.rows.select(found.columns, bool(source.order))
     return max(count, t.engine.write(select, found.names, target.name, target.schema, True))
+
+
+def _check_count(values: Sequence[object], slots: Sequence[_Slot]) -> None:
+    if len(values) != len(slots):
+        raise ValueError(f"INSERT needs {len(slots)} values: {listed(s.name for s in slots)}.")
 
 
 def _is_default(node: exp.Expr) -> bool:

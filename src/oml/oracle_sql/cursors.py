@@ -58,8 +58,11 @@ class Connection:
 
 
 class Cursor:
-    def __init__(self, connection: Connection) -> None:
+    """With `most_rows`, a query in Oracle's SQL stops after so many."""
+
+    def __init__(self, connection: Connection, most_rows: int | None = None) -> None:
         self.connection = connection
+        self._most_rows = most_rows
         self.arraysize = 100
         self.description: list[Description] | None = None
         # The rows that a statement changed, or that have been fetched.
@@ -117,11 +120,13 @@ class Cursor:
         elif not is_native:
             from oml.oracle_sql import running
 
-            return running.run(connection._engine, statement, parameters, many)
+            return running.run(connection._engine, statement, parameters, many, self._most_rows)
         return Outcome(count_of_rows=0)
 
     def fetchone(self) -> tuple[Any, ...] | None:
-        return next(iter(self.fetchmany(1)), None)
+        row = next(self._unfetched(), None)
+        self.rowcount += row is not None
+        return row
 
     def fetchmany(self, size: int | None = None) -> list[tuple[Any, ...]]:
         return self._fetch(self.arraysize if size is None else size)
@@ -130,12 +135,15 @@ class Cursor:
         return self._fetch(None)
 
     def _fetch(self, count: int | None) -> list[tuple[Any, ...]]:
+        rows = list(islice(self._unfetched(), count))
+        self.rowcount += len(rows)
+        return rows
+
+    def _unfetched(self) -> Iterator[tuple[Any, ...]]:
         self._check_open()
         if self._rows is None:
             raise ValueError("There are no rows to fetch: the last statement was not a query.")
-        rows = list(islice(self._rows, count))
-        self.rowcount += len(rows)
-        return rows
+        return self._rows
 
     def __iter__(self) -> Self:
         return self

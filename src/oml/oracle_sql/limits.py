@@ -6,9 +6,7 @@ from sqlglot import exp
 
 from oml.oracle_sql.errors import unsupported
 from oml.oracle_sql.expressions import Expressions
-from oml.oracle_sql.parsing import (
-    is_word,
-)
+from oml.oracle_sql.parsing import is_word
 from oml.oracle_sql.predicates import COMPARISONS
 from oml.oracle_sql.sources import Column, Source
 from oml.oracle_sql.values import Value, literal

@@ -21,7 +21,9 @@ from oml.oracle_sql.values import Value, plain
 from oml.sql.types import Type
 
 
-def run(engine: Engine, sql: str, parameters: Sequence[Parameters], many: bool) -> Outcome:
+def run(
+    engine: Engine, sql: str, parameters: Sequence[Parameters], many: bool, most_rows: int | None
+) -> Outcome:
     parsed = parse(sql)
     tree, rows = parsed.tree, [_in_order(parsed, each) for each in parameters]
     if isinstance(tree, exp.Insert | exp.Update | exp.Delete):
@@ -34,7 +36,8 @@ def run(engine: Engine, sql: str, parameters: Sequence[Parameters], many: bool) 
         definitions.run(t, tree)
         return Outcome(count_of_rows=0)
     found = t.relation(query(t, tree, Scope()))
-    columns = pull_columns(engine, found.rows.select(found.columns, bool(found.rows.order)))
+    wanted = found.rows if most_rows is None else found.rows.limit(most_rows)
+    columns = pull_columns(engine, wanted.select(found.columns, bool(wanted.order)))
     types = [ORACLE_NAMES[column.type] for column in found.columns]
     return Outcome(found.names, pa.table(columns, names=stored_names(len(columns))), types)
 

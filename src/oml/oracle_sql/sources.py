@@ -4,6 +4,7 @@ Every column gets a generated name that is unique in its statement. So no engine
 letter case or scope come into play.
 """
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import count
@@ -23,6 +24,7 @@ from oml.sql.plan import Rows
 from oml.sql.types import Type
 
 _T = TypeVar("_T")
+_NAME = re.compile(r"oml_v\d+")
 
 
 class Column(NamedTuple):
@@ -107,7 +109,8 @@ class Translation:
         return f"oml_v{next(self._numbers)}"
 
     def text(self, sql: str) -> Text:
-        return Text(sql, tuple(part for part in self._parts if part.marker in sql))
+        used = set(_NAME.findall(sql))
+        return Text(sql, tuple(_narrowed(part, used) for part in self._parts if part.marker in sql))
 
     def order_by(self, terms: Iterable[Term]) -> str:
         spelt = [
@@ -182,6 +185,13 @@ class Translation:
             tuple(column.name for column in source.columns),
             tuple(fields[column.value.sql] for column in source.columns),
         )
+
+
+def _narrowed(part: Part, used: set[str]) -> Part:
+    """An engine would drop the other columns itself, but only after the cost of planning them."""
+    kept = [place for place, name in enumerate(part.names) if name in used] or [0]
+    query = part.query._replace(columns=tuple(part.query.columns[place] for place in kept))
+    return Part(part.marker, query, tuple(part.names[place] for place in kept))
 
 
 @dataclass(frozen=True)
