@@ -1,5 +1,7 @@
 """The `oml` command. Each command only reads its arguments and calls the library."""
 
+import atexit
+import gc
 import re
 import sys
 import warnings
@@ -33,7 +35,11 @@ for command in (
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """An error is one line on standard error, and a status other than 0."""
-    arguments = sys.argv[1:] if arguments is None else arguments
+    if arguments is None:
+        arguments = sys.argv[1:]
+        # A notebook is the user's own program, whose objects may need their finalizers.
+        if arguments[:1] != ["run"]:
+            _spare_collections()
     if list(arguments) == ["--version"]:
         print(f"onsite-ml {oml.__version__}")
         return 0
@@ -50,6 +56,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return _fail(f"{error.filename}: {error.strerror}." if error.filename else str(error))
     except (ValueError, TypeError, RuntimeError, MemoryError, ImportError) as error:
         return _fail(str(error))
+
+
+def _spare_collections() -> None:
+    """Looking for garbage among the libraries' objects takes a third of a short command's time."""
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
 
 
 def _fail(message: str, status: int = 1) -> int:
