@@ -55,7 +55,7 @@ def test_the_kernels_agree_with_the_dense_matrix(reference):
     )
     np.testing.assert_array_equal(matrix.dense(), dense)
     x = np.column_stack([np.ones(n_rows), dense])
-    for outputs in ((), (3,)):
+    for outputs in ((), (3,), (19,)):
         w, r = rng.normal(size=(design.n_columns, *outputs)), rng.normal(size=(n_rows, *outputs))
         np.testing.assert_allclose(matrix.times(w), x @ w, atol=1e-10)
         np.testing.assert_allclose(matrix.transposed_times(r), x.T @ r, atol=1e-10)
@@ -79,8 +79,31 @@ def test_numbers_are_shifted_and_scaled_as_asked(shift, scale, expected):
     values = np.array([[1.0, 3.0, 5.0]])
     design = find_design(values, [Role.NUMBER], [0], shift=shift, scale=scale)
     np.testing.assert_allclose(design.dense(values)[:, 0], expected)
-    intercept, slope = design.in_original_units(np.array([2.0, 3.0]))
-    np.testing.assert_allclose(intercept + slope * values[0], 2 + 3 * np.array(expected))
+
+
+@pytest.mark.parametrize("wild", [[999], [-1e12, 1e300], [1e6] * 9])
+def test_wild_values_count_for_nothing_and_are_cut_off(wild):
+    ages = np.random.default_rng(0).uniform(20, 70, 1000)
+    design = find_design(np.append(ages, wild)[None], [Role.NUMBER], [0], wild="cut")
+    standard = design.dense(np.append(ages, [np.nan, *wild])[None])[:, 0]
+    np.testing.assert_allclose(standard[:1000], (ages - ages.mean()) / ages.std(ddof=1))
+    assert standard[1000] == 0
+    assert (abs(standard[1001:] * np.sign(wild) - 5.5) < 1).all()
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        np.random.default_rng(0).lognormal(0, 2.5, 5000),
+        np.append(np.zeros(5000), np.random.default_rng(0).lognormal(0, 1, 55)),
+        np.append(np.zeros(5000), [0.01, 1e6]),
+        np.append(np.linspace(0, 1, 950), np.linspace(1e6, 2e6, 50)),
+    ],
+    ids=["long tail", "mostly 0", "too few to judge", "two clusters"],
+)
+def test_other_uneven_numbers_are_left_alone(values):
+    found = find_design(values[None], [Role.NUMBER], [0], wild="cut").dense(values[None])[:, 0]
+    np.testing.assert_allclose(found, (values - values.mean()) / values.std(ddof=1), atol=1e-12)
 
 
 def test_the_largest_doubles_can_be_standardised():

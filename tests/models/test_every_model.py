@@ -1,6 +1,7 @@
 """What every model class must do, with no code of its own."""
 
 import pickle
+from contextlib import nullcontext
 from typing import NamedTuple
 
 import numpy as np
@@ -186,16 +187,23 @@ def test_tiny_partitions_with_empty_texts_train_print_and_score(duckdb_engine, k
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
-@kinds("classification")
+@kinds("classification", "regression")
 def test_a_wild_value_does_no_harm_or_is_named(duckdb_engine, kind):
-    table = customers(400)
+    table, unseen = customers(400), customers(seed=1)
     table.loc[0, "年齢"] = 1e12
-    frame = oml.push(table)
-    if kind.algorithm in ("glm", "svm", "nn"):
-        with pytest.warns(UserWarning, match=r"'年齢' has values as extreme as 1e\+12"):
-            kind.fit(frame)
+    named = pytest.warns(UserWarning, match=r"'年齢' has values as extreme as 1e\+12")
+    with named if kind.algorithm in ("glm", "svm", "nn") else nullcontext():
+        model = kind.fit(frame := oml.create(table, "CUSTOMERS"))
+    if kind.algorithm == "glm":
         return
-    assert metrics.roc_auc_score(table["BUY"], scores(kind.fit(frame), frame)[:, 1]) > 0.79
+    found = scores(model, oml.push(unseen))[:, -1]
+    if kind.function == "regression":
+        assert metrics.r2_score(unseen["SPEND"], found) > 0.75
+    else:
+        assert metrics.roc_auc_score(unseen["BUY"] == "yes", found) > 0.76
+    if kind.has_sql:
+        in_sql = oml.sync(query=model.to_sql("CUSTOMERS"), dialect="native").sort_values("ID")
+        assert_close(in_sql.pull().iloc[:, -1], scores(model, frame)[:, -1])
 
 
 @kinds("classification")
@@ -242,7 +250,7 @@ def test_sql_gives_the_kernels_scores_or_is_refused(duckdb_engine, kind):
 
 
 @pytest.mark.in_subset
-@kinds("classification", "regression")
+@kinds()
 def test_every_engine_gives_the_scores_of_duckdb(engine, kind):
     table = customers(300)
     frame = oml.push(table)

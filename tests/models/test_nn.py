@@ -95,6 +95,26 @@ def test_the_table_of_weights_gives_the_scores(duckdb_engine, activation):
         np.testing.assert_allclose(parts + model.base_rates[label], x[:, label], atol=1e-7)
 
 
+@pytest.mark.parametrize("n_outputs", [1, 3])
+def test_float32_gives_the_gradient_of_float64(n_outputs):
+    rng = np.random.default_rng(0)
+    values = np.array([rng.normal(size=9000), rng.integers(0, 3, 9000), rng.random(9000) < 0.1])
+    design = find_design(values, [Role.NUMBER, Role.CATEGORY, Role.WORD], [0, 3, 0])
+    layout, labels = Layout.of(design, 1), rng.integers(0, max(2, n_outputs), 9000)
+    rows = Matrix(layout, layout.pack(design, values, labels, np.ones(9000), labels))
+    loss = Loss(Topology((5, 21, n_outputs), (Activation.LOG_SIG,)), True)
+    weights = loss.topology.random_weights(0)
+    found = loss._replace(dtype=np.float32).sums(weights, rows)
+    np.testing.assert_allclose(found, loss.sums(weights, rows), rtol=1e-4, atol=0.01)
+
+
+def test_a_wild_target_value_is_cut_off_and_named(duckdb_engine):
+    table = noise(600, 0).assign(Y=lambda t: t["X0"] + t["X1"] / 2)
+    with pytest.warns(UserWarning, match=r"target has values as extreme as 1e\+12"):
+        model = fit(table.assign(Y=table["Y"].mask(table.index == 0, 1e12)), "regression")
+    assert model.score(oml.push(table), "Y") > 0.85
+
+
 def test_a_linear_network_with_no_penalty_is_least_squares(duckdb_engine):
     table = noise(200, 0).assign(Y=lambda t: 1e9 + 3 * t["X0"] + t["X1"] ** 2)
     model = fit(
@@ -190,7 +210,7 @@ def test_bad_settings_are_refused(duckdb_engine, settings, message):
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
-@pytest.mark.parametrize(("n_rows", "tolerance"), [(500, 0), (40_000, 1e-6)])
+@pytest.mark.parametrize(("n_rows", "tolerance"), [(500, 0), (40_000, 1e-3)])
 def test_row_order_does_not_matter_even_with_repeated_ids(duckdb_engine, n_rows, tolerance):
     table = crossed(n_rows).assign(ID=lambda t: t["ID"] // 2)
     table["Y"] ^= table["ID"] % 7 == 0

@@ -166,6 +166,35 @@ def test_a_wild_target_value_does_not_spoil_a_regression(duckdb_engine):
     assert metrics.r2_score(table["Y"], scores(fit("regression", spoilt), table)) > 0.88
 
 
+@kernels
+def test_a_wild_value_that_the_sample_misses_changes_little(duckdb_engine, kernel):
+    table = customers("regression", 100_000).assign(ID=range(100_000))
+    spoilt = table.assign(BORN=table["BORN"].mask(table.index == 1, 1e12))
+    clean, found = (
+        scores(fit("regression", rows, {"case_id": "ID"}, **kernel), table[:500])
+        for rows in (table, spoilt)
+    )
+    assert metrics.r2_score(clean, found) > 0.999
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_long_tail_is_not_cut_off(duckdb_engine):
+    x = np.random.default_rng(0).lognormal(0, 2, 3000)
+    table = pd.DataFrame({"X": x, "Y": 2 * x})
+    model = fit("regression", table)
+    assert metrics.r2_score(table["Y"], scores(model, table)) > 0.99
+
+
+def test_kept_similarities_give_the_model_of_those_computed_anew(duckdb_engine, monkeypatch):
+    table = customers("classification", 36_000)
+    table["Y"] = np.digitize(table["BORN"] + 10 * table["NOISE"], [1965, 1975])
+    settings = GAUSSIAN | {"SVMS_NUM_PIVOTS": 30}
+    kept = scores(fit("classification", table, **settings), table[:300])
+    monkeypatch.setattr(oml.push(table[:1])._engine, "memory_budget", 2**23)
+    anew = scores(fit("classification", table, **settings), table[:300])
+    np.testing.assert_allclose(kept, anew, atol=1e-6)
+
+
 def test_thousands_of_words_train_to_the_quality_of_libsvm(duckdb_engine):
     rng = np.random.default_rng(0)
     words = rng.zipf(1.2, (2000, 25)) % 2500

@@ -1,10 +1,14 @@
+import re
+
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LinearRegression
 
 import oml
+from oml.fitted.words import words_of
 
 WORDS = [f"w{i}" for i in range(12)] + ["größe", "refund", "superb"]
 MARKS = {"NOTE": "TEXT(POLICY_NAME:P)(TOKEN_TYPE:STEM)"}
@@ -69,6 +73,16 @@ def test_the_commonest_words_are_kept_in_any_script(duckdb_engine):
         words("TEXT(MAX_FEATURES:2)") == words("TEXT", ODMS_TEXT_MIN_DOCUMENTS=3) == {"RED", "返"}
     )
     assert words("TEXT", ODMS_TEXT_MIN_DOCUMENTS=99) == {"NOTE"}
+
+
+@pytest.mark.parametrize(
+    "texts", [["a_b\tc9,,D", "", None, "\x00x-y"], ["né—à «vu»", "€1"], [None], []]
+)
+def test_words_are_the_runs_of_letters_and_digits(texts):
+    found, rows = words_of(pa.array(["not in the slice", *texts], pa.string())[1:])
+    pairs = [pair for pair in zip(rows.tolist(), found.to_pylist(), strict=True) if pair[1]]
+    runs = [re.findall(r"[^\W_]+", (text or "").upper()) for text in texts]
+    assert pairs == [(row, word) for row, words in enumerate(runs) for word in words]
 
 
 @pytest.mark.parametrize(

@@ -18,6 +18,7 @@ from oml.fitted.classifier import Classifier
 from oml.fitted.linear import LinearEstimator
 from oml.fitted.model import Columns, Fit, Function, Model
 from oml.learn.linear import Design, Role, inference
+from oml.learn.linear.design import Wild
 from oml.learn.linear.glm import MOST_COLUMNS, Glm, Ridge, fit_glm
 from oml.learn.linear.likelihood import Likelihood
 from oml.learn.linear.links import Link
@@ -27,7 +28,7 @@ from oml.sql import functions as fn
 from oml.sql.expressions import Expr
 from oml.sql.types import Type
 from oml.training.data import TrainingSet
-from oml.training.design import design_of, matrices
+from oml.training.design import Matrices, design_of
 from oml.training.examples import class_counts
 from oml.training.matching import as_frame, as_quantity, predictor_columns, target_column
 
@@ -112,7 +113,7 @@ class glm(Predictor):
                 "Use oml.svm, oml.nn or oml.rf, or ask for 'regression'."
             )
         # Standardising changes no fit but a ridge's, and keeps the sums well conditioned.
-        design = design_of(data, reference=True, scale="bulk" if data.classes else "deviation")
+        design = design_of(data, reference=True, wild=_wild(data))
         computed = _computed(settings, design)
         values = {**settings, **computed}
         link, modelled = Link.IDENTITY, 1
@@ -122,9 +123,10 @@ class glm(Predictor):
             modelled = _modelled(reference, data.classes, data.class_counts)
         stop = Stop(values["GLMS_NUM_ITERATIONS"], values["GLMS_CONV_TOLERANCE"])
         ridge, search = _ridge(data, design, values), _search(values)
-        with matrices(data, design) as rows:
+        rows = Matrices.of(data, design)
+        with rows.passes() as total:
             data.progress.stage("Finding coefficients")
-            likelihood = Likelihood(link, modelled, data.n_rows, rows.sum)
+            likelihood = Likelihood(link, modelled, data.n_rows, total)
             fit = fit_glm(likelihood, design, rows.sample, stop, ridge, search)
         if ridge is not None and ridge.value is None:
             computed["GLMS_RIDGE_VALUE"] = fit.ridge_value
@@ -158,6 +160,11 @@ class glm(Predictor):
         for title, value in ({} if model.parts else glm_tables.scalars(model)).items():
             texts[title] = str(round(value, 6) if isinstance(value, float) else value)
         return texts
+
+
+def _wild(data: TrainingSet) -> Wild:
+    """Nothing is cut off, so that the coefficients are those of any other program."""
+    return "uncounted" if data.classes else "counted"
 
 
 def _modelled_place(model: Classifier, columns: Columns) -> Expr:
@@ -209,7 +216,7 @@ def _ridge(data: TrainingSet, design: Design, values: Settings) -> Ridge | None:
     """It shrinks the coefficients of the numbers as the PREP_ settings scale them."""
     if not is_on(values, "GLMS_RIDGE_REGRESSION"):
         return None
-    prepared = design if values["PREP_AUTO"] == "ON" else design_of(data, values, reference=True)
+    prepared = design if values["PREP_AUTO"] == "ON" else design_of(data, values, True, _wild(data))
     shape = np.clip(prepared.column_scales / design.column_scales, 1e-100, 1e100) ** 2
     shape[0] = 0
     return Ridge(values["GLMS_RIDGE_VALUE"], shape)

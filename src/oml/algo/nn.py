@@ -31,11 +31,11 @@ from oml.learn.network.loss import Loss
 from oml.learn.network.search import Search, Stop
 from oml.training.class_weights import with_mean_weight_1
 from oml.training.data import TrainingSet
-from oml.training.design import column_names, design_of, matrices
+from oml.training.design import Matrices, column_names, cut_off, cut_off_values, design_of
 from oml.training.threads import block_pool
 
 _FEWEST_NODES, _MOST_NODES = 10, 50
-_TOLERANCE = 2e-4
+_TOLERANCE, _FINEST_IN_FLOAT32 = 2e-4, 1e-5
 _IMPORTANCE_ROWS = 512
 
 
@@ -51,7 +51,6 @@ class nn(Predictor):
     _algo_name = "ALGO_NEURAL_NETWORK"
     _functions = (Function.CLASSIFICATION, Function.REGRESSION)
     _own_settings = NN_SETTINGS
-    _uses_magnitudes = True
 
     topology = detail("Topology", "The nodes and the activation of each hidden layer.")
     weights = detail("Weights", "Every weight, for the prepared inputs. A bias has no IDX_FROM.")
@@ -81,14 +80,14 @@ class nn(Predictor):
         computed = _computed(settings, design)
         values = {**settings, **computed}
         loss, solver = _loss(data, design, values), _solver(values)
+        if settings["PREP_AUTO"] == "ON" and solver.stop.tolerance >= _FINEST_IN_FLOAT32:
+            loss = loss._replace(dtype=np.float32)
         _check_size(data, loss.topology, solver)
         _check_held_aside(data, loss)
         low, high = values["NNET_WEIGHT_LOWER_BOUND"], values["NNET_WEIGHT_UPPER_BOUND"]
         weights = loss.topology.random_weights(loss.seed, None if low is None else (low, high))
-        with (
-            matrices(with_mean_weight_1(data), design) as rows,
-            block_pool(data.n_threads) as pool,
-        ):
+        rows = Matrices.of(with_mean_weight_1(data), design)
+        with rows.passes() as total, block_pool(data.n_threads) as pool:
             fitter = Fitter(loss, solver, design, rows.sample, pool, data.progress.advance)
             data.progress.stage("Training the network")
             penalty = values["NNET_REG_LAMBDA"] if values["NNET_REGULARIZER"] == L2 else 0.0
@@ -102,11 +101,13 @@ class nn(Predictor):
                 weights = search.best.weights
             if not data.sample_is_whole:
                 data.progress.stage("Training the network on all rows")
-                search = fitter.on_all(rows.sum, penalty, weights)
+                search = fitter.on_all(total, penalty, weights)
         target = () if data.classes else (loss.shift, loss.scale)
         estimator = NetworkEstimator(design, loss.topology, search.best.weights, target)
         estimator.importance = _importance(estimator, data)
-        return Fit(estimator, _statistics(search), computed)
+        warnings = cut_off_values(design, data)
+        warnings += cut_off("target", data.sample.labels, *loss.bounds)
+        return Fit(estimator, _statistics(search), computed, warnings=warnings)
 
     def _detail_tables(self, model: Model) -> Tables:
         sizes, activations = cast(NetworkEstimator, model.estimator).topology
@@ -156,8 +157,9 @@ def _loss(data: TrainingSet, design: Design, values: Settings) -> Loss:
     held_share, seed = values["NNET_HELDASIDE_RATIO"] or 0.0, values["ODMS_RANDOM_SEED"]
     if data.classes:
         return Loss(topology, True, held_share=held_share, seed=seed)
-    target = find_design(data.sample.labels[None], [Role.NUMBER], [0])
-    return Loss(topology, False, float(target.shifts[0]), float(target.scales[0]), held_share, seed)
+    target = find_design(data.sample.labels[None], [Role.NUMBER], [0], wild="cut").cells
+    unit = float(target.shifts[0]), float(1 / target.factors[0])
+    return Loss(topology, False, *unit, held_share, seed, (target.lows[0], target.highs[0]))
 
 
 def _solver(values: Settings) -> Solver:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,13 +27,14 @@ from oml.learn.linear import Design, Matrix
 from oml.learn.linear.links import Link
 from oml.learn.linear.solving import Stop
 from oml.learn.margins.ball import enclose_columns, enclose_similarities
-from oml.learn.margins.classes import separate
-from oml.learn.margins.losses import Tube
+from oml.learn.margins.classes import may_fold, separate
+from oml.learn.margins.losses import Hinge, Tube
 from oml.learn.margins.pivots import Pivots, draw_pivots
 from oml.learn.margins.rows import Rows
 from oml.learn.margins.solving import Found, Problem, uses_newton
 from oml.training.data import TrainingSet
-from oml.training.design import design_of, matrices
+from oml.training.design import Matrices, cut_off_values, design_of
+from oml.training.threads import block_pool
 
 _TITLE = "COEFFICIENTS"
 # Squares of standardised values stay finite when they are stretched or shrunk this far.
@@ -62,7 +64,6 @@ class svm(Predictor):
     _algo_name = "ALGO_SUPPORT_VECTOR_MACHINES"
     _functions = tuple(Function)
     _own_settings = SVM_SETTINGS
-    _uses_magnitudes = True
 
     coef = detail(_TITLE, "The coefficients of the predictors as prepared.", when="a linear model")
 
@@ -78,16 +79,26 @@ class svm(Predictor):
     def _train(self, data: TrainingSet, settings: Settings) -> Fit:
         # Sums are best conditioned when standardised. Other preparation only stretches columns.
         design = design_of(data)
+        is_gaussian = settings["SVMS_KERNEL_FUNCTION"] == GAUSSIAN
+        if data.function is Function.ANOMALY_DETECTION and not is_gaussian:
+            # The farther out a row is, the more unusual.
+            design = replace(design, bounds=None)
         prepared = design if settings["PREP_AUTO"] == "ON" else design_of(data, settings)
         units = np.clip(design.column_scales / prepared.column_scales, *_STRETCH)
         computed = _computed(data, settings, design)
         values, pivots = {**settings, **computed}, None
-        with matrices(data, design) as packed:
+        matrices, room = Matrices.of(data, design), None
+        if is_gaussian:
+            pivots = _pivots(data, matrices.sample, units, values)
+            if _keeps_similarities(data, len(pivots.rows)):
+                matrices = matrices.mapped(pivots.as_matrix)
+            else:
+                room = data.memory_budget // 2
+        with matrices.passes() as total:
             data.progress.stage("Finding the margin")
-            source = data.n_rows, packed.sum, packed.sample
-            if values["SVMS_KERNEL_FUNCTION"] == GAUSSIAN:
-                pivots = _pivots(data, packed.sample, units, values)
-                rows = Rows.gaussian(*source, pivots, data.memory_budget // 2)
+            source = data.n_rows, total, matrices.sample
+            if pivots is not None:
+                rows = Rows.gaussian(*source, pivots, room)
                 units = np.ones(len(rows.squares))
             else:
                 rows = Rows.linear(*source, design.means**2 + design.deviations**2)
@@ -95,12 +106,13 @@ class svm(Predictor):
             sparse = values["SVMS_REGULARIZER"] == L1
             problem = Problem(rows, values["SVMS_COMPLEXITY_FACTOR"], units, sparse, stop)
             if data.function is Function.CLASSIFICATION:
-                machines = _for_classes(problem, data.class_counts)
+                machines = _for_classes(problem, data.class_counts, data.n_threads)
             elif data.function is Function.REGRESSION:
                 machines = _for_quantity(problem, data.sample.labels, values["SVMS_EPSILON"])
             else:
                 machines = _for_anomalies(problem, design, values["SVMS_OUTLIER_RATE"])
         link = Link.LOGIT if data.classes else Link.IDENTITY
+        machines = machines._replace(warnings=[*cut_off_values(design, data), *machines.warnings])
         return _fit(machines, design, prepared, pivots, link, computed)
 
     def _detail_tables(self, model: Model) -> Tables:
@@ -144,9 +156,22 @@ def _pivots(data: TrainingSet, sample: Matrix, units: np.ndarray, values: Settin
     return Pivots(draw_pivots(sample, count, values["ODMS_RANDOM_SEED"], by_class), sharpness)
 
 
-def _for_classes(problem: Problem, counts: Sequence[int]) -> _Machines:
+def _keeps_similarities(data: TrainingSet, n_pivots: int) -> bool:
+    """One machine takes so few passes that it is as quick to compute them anew in each."""
+    counts = data.class_counts if data.function is Function.CLASSIFICATION else [data.n_rows]
+    takes_long = len(counts) > 2 or may_fold(min(counts), n_pivots)
+    return takes_long and not data.sample_is_whole and data.has_room(12 * data.n_rows * n_pivots)
+
+
+def _for_classes(problem: Problem, counts: Sequence[int], n_threads: int) -> _Machines:
     places = [1] if len(counts) == 2 else range(len(counts))
-    searches, lines = zip(*(separate(problem, own, counts[own]) for own in places), strict=True)
+    # Work on the sample has a thread for each machine, and a pass over all rows has them all.
+    with block_pool(n_threads) as pool_map:
+        starts = dict(zip(places, pool_map(problem.warm_start, [*map(Hinge, places)]), strict=True))
+        found = (pool_map if problem.rows.is_whole else map)(
+            lambda own: separate(problem, own, counts[own], starts[own]), places
+        )
+        searches, lines = zip(*found, strict=True)
     coefficients = np.column_stack([found.coefficients for found in searches])
     return _Machines(problem.rows.of_columns(coefficients), np.transpose(lines), searches)
 

@@ -29,7 +29,7 @@ from oml.learn.linear import Design
 from oml.training.boosting import boost, is_binned, narrowing_of, read_rows
 from oml.training.class_weights import with_mean_weight_1
 from oml.training.data import TrainingSet
-from oml.training.design import column_names, design_of
+from oml.training.design import column_names, cut_off_values, design_of
 
 _NAMES = ["ATTRIBUTE_NAME", "ATTRIBUTE_SUBNAME", "ATTRIBUTE_VALUE"]
 _TREE_SHARES = {"GAIN": "total_gain", "COVER": "total_cover", "FREQUENCY": "weight"}
@@ -111,6 +111,7 @@ class xgb(Predictor):
             {name: value * scale for name, value in metrics.items()},
             {} if settings["OBJECTIVE"] else {"objective": objective},
             {"importance": table},
+            cut_off_values(encoding, data) if isinstance(encoding, Design) else (),
         )
 
     def _detail_tables(self, model: Model) -> Tables:

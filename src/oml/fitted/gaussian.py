@@ -9,6 +9,7 @@ import numpy as np
 from oml.fitted.estimator import Estimator
 from oml.learn.linear import Design, Layout, Matrix, Role
 from oml.learn.linear.links import Link, chances
+from oml.learn.linear.matrix import count_words
 from oml.learn.margins.pivots import Pivots, from_exponents
 
 
@@ -80,7 +81,7 @@ class GaussianEstimator(Estimator):
         if len(values) < self.n_features:
             every = np.zeros((self.n_features, values.shape[1]))
             every[self.features] = values
-        n_words = np.count_nonzero(every[self.design.roles == Role.WORD], axis=0)
+        n_words = count_words(every, np.flatnonzero(self.design.roles == Role.WORD))
         layout, blank = Layout.of(self.design, int(n_words.max(initial=0))), np.zeros(len(every.T))
         x = Matrix(layout, layout.pack(self.design, every, blank, blank, blank))
         scores = [piece.times(self.coefficients) for piece in self.pivots.pieces(x)]

@@ -118,16 +118,17 @@ class TrainingSet:
             return reduce(np.add, self._advancing(task))
 
     @contextmanager
-    def packed(self, pack: Callable[[Block], np.ndarray]) -> Iterator[Packed]:
+    def packed(self, pack: Callable[[Block], np.ndarray], least_rows: int = 0) -> Iterator[Packed]:
         """The rows in memory, in a scratch file or on executors, whichever has room.
 
         `pack` is picklable. It gives an array, perhaps of records, whose first axis is the rows.
+        In memory, blocks are joined until they have `least_rows`.
         """
         one_row = pack(self.sample.take(slice(1)))
         if self.has_room(one_row.nbytes * self.n_rows):
             self.progress.stage("Reading rows", self.n_rows)
             with block_pool(self.n_threads) as pool_map:
-                yield _InMemory(list(self._advancing(pack)), pool_map)
+                yield _InMemory(list(_joined(self._advancing(pack), least_rows)), pool_map)
         else:
             self.progress.stage("Reading rows")
             with block_pool(1), self.source.stored(partial(_as_bytes, pack)) as blocks:
@@ -137,6 +138,15 @@ class TrainingSet:
         for n_rows, result in self.source.map(lambda _, block: (block.n_rows, work(block))):
             self.progress.advance(n_rows)
             yield result
+
+
+def _joined(blocks: Iterator[np.ndarray], least_rows: int) -> Iterator[np.ndarray]:
+    for first in blocks:
+        some, n_rows = [first], len(first)
+        while n_rows < least_rows and (block := next(blocks, None)) is not None:
+            some.append(block)
+            n_rows += len(block)
+        yield np.concatenate(some) if len(some) > 1 else first
 
 
 class _InMemory(NamedTuple):

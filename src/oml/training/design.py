@@ -3,15 +3,19 @@
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from oml.fitted.attribute import Attribute, Kind
 from oml.learn.linear import Design, Layout, Matrix, Role, find_design
-from oml.learn.linear.design import Scale, Shift
-from oml.training.data import Block, Packed, TrainingSet
+from oml.learn.linear.design import Scale, Shift, Wild
+from oml.learn.linear.matrix import Summer, count_words
+from oml.learn.linear.spread import HALF_RANGE
+from oml.training.data import Block, TrainingSet
+from oml.training.threads import block_pool
 
+_FEWEST_BLOCK_ROWS = 2048
 _SHIFTS: dict[str, Shift] = {"PREP_SHIFT_MEAN": "mean", "PREP_SHIFT_MIN": "min"}
 _SCALES: dict[str, Scale] = {"PREP_SCALE_STDDEV": "deviation", "PREP_SCALE_RANGE": "range"}
 
@@ -20,18 +24,19 @@ def design_of(
     data: TrainingSet,
     settings: Mapping[str, Any] | None = None,
     reference: bool = False,
-    scale: Scale = "deviation",
+    wild: Wild = "cut",
 ) -> Design:
     """Numbers are prepared as the PREP_ settings say; with no settings, they are standardised.
 
     With `reference`, each category's commonest level has no column.
     """
     shift: Shift = "mean"
+    scale: Scale = "deviation"
     if settings is not None and settings["PREP_AUTO"] == "OFF":
         shift = _SHIFTS.get(settings["PREP_SHIFT_2DNUM"])
         scale = _SCALES.get(settings["PREP_SCALE_2DNUM"])
     roles, n_codes = [_role(a) for a in data.attributes], [a.n_codes for a in data.attributes]
-    return find_design(data.sample.values, roles, n_codes, reference, shift, scale)
+    return find_design(data.sample.values, roles, n_codes, reference, shift, scale, wild)
 
 
 def _role(attribute: Attribute) -> Role:
@@ -40,6 +45,29 @@ def _role(attribute: Attribute) -> Role:
     if attribute.kind is Kind.CATEGORY:
         return Role.CATEGORY if attribute.n_codes else Role.UNUSED
     return {Kind.EMPTY: Role.UNUSED, Kind.ANSWER: Role.FLAG}.get(attribute.kind, Role.NUMBER)
+
+
+def cut_off_values(design: Design, data: TrainingSet) -> list[str]:
+    """A warning for each predictor that has wild values in the sample."""
+    if design.bounds is None:
+        return []
+    numbers = np.flatnonzero(design.roles == Role.NUMBER)
+    found = (
+        cut_off(f"predictor {data.attributes[at].name!r}", data.sample.values[at], *bounds)
+        for at, bounds in zip(numbers, design.bounds.T[numbers], strict=True)
+    )
+    return [sentence for sentences in found for sentence in sentences]
+
+
+def cut_off(subject: str, values: np.ndarray, low: float, high: float) -> list[str]:
+    beyond = values[(values < low) | (values > high)]
+    if not len(wild := beyond[np.abs(beyond) < HALF_RANGE]):
+        return []
+    return [
+        f"The {subject} has values as extreme as {wild[np.abs(wild).argmax()]:g}, far from all "
+        f"the others, so the model cuts it off at {low:g} and {high:g}. If they stand for "
+        "'unknown', make them missing."
+    ]
 
 
 def column_names(
@@ -56,23 +84,34 @@ def column_names(
 class Matrices(NamedTuple):
     """All training rows. A row's weight is its own, times that of its class."""
 
-    packed: Packed
+    data: TrainingSet
+    pack: Callable[[Block], np.ndarray]
     # `TrainingSet.sample` in memory, in the order of its keys.
     sample: Matrix
 
-    def sum(self, task: Callable[[Matrix], np.ndarray]) -> np.ndarray:
-        """One pass. `task` is as for `Packed.sum`."""
-        return self.packed.sum(partial(_on_matrix, self.sample.layout, task))
+    @classmethod
+    def of(cls, data: TrainingSet, design: Design) -> Self:
+        layout = Layout.of(design, _most_words(data, design))
+        pack = partial(_pack, design, layout, data.class_weights)
+        order = np.argsort(data.sample.keys, kind="stable")
+        return cls(data, pack, Matrix(layout, pack(data.sample)).take(order))
 
+    def mapped(self, change: Callable[[Matrix], Matrix]) -> Self:
+        """With other columns. `change` is picklable."""
+        pack = partial(_changed, self.pack, self.sample.layout, change)
+        return self._replace(pack=pack, sample=change(self.sample))
 
-@contextmanager
-def matrices(data: TrainingSet, design: Design) -> Iterator[Matrices]:
-    """The rows, packed for as many passes as it takes."""
-    layout = Layout.of(design, _most_words(data, design))
-    pack = partial(_pack, design, layout, data.class_weights)
-    sample = Matrix(layout, pack(data.sample)).take(np.argsort(data.sample.keys, kind="stable"))
-    with data.packed(pack) as packed:
-        yield Matrices(packed, sample)
+    @contextmanager
+    def passes(self) -> Iterator[Summer]:
+        """Reads the rows, and gives what sums a task over them, as `Packed.sum` does."""
+        if self.data.sample_is_whole and len(self.sample.rows) < 2 * _FEWEST_BLOCK_ROWS:
+            with block_pool(1):
+                yield lambda task: task(self.sample)
+            return
+        # A wide table comes in short blocks, and each would pay for a gradient or a Gram matrix.
+        least_rows = min(max(_FEWEST_BLOCK_ROWS, self.data.n_rows // 16), 4 * _FEWEST_BLOCK_ROWS)
+        with self.data.packed(self.pack, least_rows) as packed:
+            yield lambda task: packed.sum(partial(_on_matrix, self.sample.layout, task))
 
 
 def _most_words(data: TrainingSet, design: Design) -> int:
@@ -85,7 +124,7 @@ def _most_words(data: TrainingSet, design: Design) -> int:
 
 # Partial calls of these can be pickled, and so sent to executors.
 def _rows_by_word_count(words: np.ndarray, block: Block) -> np.ndarray:
-    return np.bincount((np.abs(block.values[words]) > 0).sum(axis=0), minlength=len(words) + 1)
+    return np.bincount(count_words(block.values, words), minlength=len(words) + 1)
 
 
 def _pack(
@@ -93,6 +132,15 @@ def _pack(
 ) -> np.ndarray:
     weights = block.weighted(class_weights)
     return layout.pack(design, block.values, block.labels, weights, block.keys)
+
+
+def _changed(
+    pack: Callable[[Block], np.ndarray],
+    layout: Layout,
+    change: Callable[[Matrix], Matrix],
+    block: Block,
+) -> np.ndarray:
+    return change(Matrix(layout, pack(block))).rows
 
 
 def _on_matrix(

@@ -27,8 +27,10 @@ class TextOptions(NamedTuple):
 def word_attributes(name: str, texts: pa.ChunkedArray, options: TextOptions) -> list[Attribute]:
     """The words that most texts have, in alphabetical order."""
     found, rows = words_of(texts.combine_chunks())
+    found = found.dictionary_encode()
     words = found.dictionary.to_pylist()
-    pairs = np.unique(rows * len(words) + found.indices.to_numpy())
+    # With counts, NumPy sorts; without, it hashes, which is several times slower.
+    pairs, _ = np.unique(rows * len(words) + found.indices.to_numpy(), return_counts=True)
     n_documents = np.bincount(pairs % max(1, len(words))).tolist()
     unwanted = {"", *_STOP_WORDS}
     ranked = sorted(

@@ -9,18 +9,17 @@ from typing import Literal, NamedTuple, Self
 import numpy as np
 
 from oml.learn.jit import inlined, lean_kernel
+from oml.learn.linear.spread import HALF_RANGE, Spread, in_order, tamed
 
 # A standardised value is cut off here, so that no product of a few of them overflows.
 LARGEST = 1e30
-# The difference of two such numbers is finite.
-_HALF_RANGE = 8e307
 _SMALLEST_SCALE = 1e-300
-_WILD = 100
 _PREFIX = "design_"
 
 Shift = Literal["mean", "min"] | None
-# "bulk" is the deviation, unless a few wild values make it: then they count for neither.
-Scale = Literal["deviation", "bulk", "range"] | None
+Scale = Literal["deviation", "range"] | None
+# Wild values may be left out of the fill, the shift and the scale; and be cut off as well.
+Wild = Literal["counted", "uncounted", "cut"]
 
 
 class Role(IntEnum):
@@ -61,6 +60,8 @@ class Design:
 
     For each column, in the sample:
     means, deviations
+
+    bounds : (2, n_features), at which numbers are cut off, if they are
     """
 
     roles: np.ndarray
@@ -71,6 +72,7 @@ class Design:
     scales: np.ndarray
     means: np.ndarray
     deviations: np.ndarray
+    bounds: np.ndarray | None = None
 
     @property
     def n_features(self) -> int:
@@ -119,9 +121,11 @@ class Design:
         starts[order] = 1 + np.cumsum(self.widths[order]) - self.widths[order]
         with np.errstate(over="ignore"):
             lows, highs = (
-                np.clip(self.shifts + reach * self.scales, -_HALF_RANGE, _HALF_RANGE)
+                np.clip(self.shifts + reach * self.scales, -HALF_RANGE, HALF_RANGE)
                 for reach in (-LARGEST, LARGEST)
             )
+        if self.bounds is not None:
+            lows, highs = self.bounds.clip(lows, highs)
         return Cells(
             *(self.roles, starts, self.n_codes, self.omitted, self.fills),
             *(lows, highs, self.shifts, 1 / self.scales, self.n_columns),
@@ -144,20 +148,16 @@ class Design:
         _fill_column(np.ascontiguousarray(values), feature, column, self.cells, out)
         return out
 
-    def in_original_units(self, coefficients: np.ndarray) -> np.ndarray:
-        """(n_columns, ...) coefficients as those of the values before shifting and scaling."""
-        original = (coefficients.T / self.column_scales).T
-        original[0] -= self.column_shifts @ original
-        return original
-
     def to_arrays(self) -> dict[str, np.ndarray]:
-        return {_PREFIX + field.name: getattr(self, field.name) for field in fields(self)}
+        arrays = {_PREFIX + field.name: getattr(self, field.name) for field in fields(self)}
+        return {name: array for name, array in arrays.items() if array is not None}
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, np.ndarray]) -> Self:
         """Raises ValueError if they are damaged: kernels check no bounds."""
-        stored = [arrays[_PREFIX + field.name] for field in fields(cls)]
-        design = cls(*stored)
+        stored = [arrays[_PREFIX + field.name] for field in fields(cls)[:-1]]
+        bounds = arrays.get(_PREFIX + "bounds")
+        design = cls(*stored, bounds)  # type: ignore[call-arg]
         is_category = design.roles == Role.CATEGORY
         is_whole = (
             [array.dtype for array in stored] == [np.int64] * 3 + [np.float64] * 5
@@ -168,6 +168,7 @@ class Design:
             and ((design.omitted >= -1) & (design.omitted < design.n_codes)).all()
             and ((design.fills >= 0) & (design.fills < design.n_codes))[is_category].all()
             and all(array.shape == (1 + design.widths.sum(),) for array in stored[6:])
+            and (bounds is None or _are_bounds(bounds, design.n_features))
         )
         if not is_whole:
             raise ValueError("its design is damaged")
@@ -181,6 +182,7 @@ def find_design(
     reference: bool = False,
     shift: Shift = "mean",
     scale: Scale = "deviation",
+    wild: Wild = "counted",
 ) -> Design:
     """The same, bit for bit, for any order of the rows of `sample` (n_features, n_rows).
 
@@ -189,9 +191,11 @@ def find_design(
     omitted = np.full(len(roles), -1)
     fills, shifts, scales = np.zeros(len(roles)), np.zeros(len(roles)), np.ones(len(roles))
     means, deviations = [1.0], [0.0]
+    bounds = np.repeat([[-HALF_RANGE], [HALF_RANGE]], len(roles), axis=1)
     for at in _in_column_order(np.array(roles, np.int64)):
-        values = sample[at][np.isfinite(sample[at])]
+        values = sample[at]
         if roles[at] is Role.CATEGORY:
+            values = values[np.isfinite(values)]
             counts = np.bincount(values.astype(np.intp), minlength=n_codes[at])
             fills[at] = mode = counts.argmax()
             counts[mode] += sample.shape[1] - len(values)
@@ -199,20 +203,28 @@ def find_design(
             shares = counts[np.arange(len(counts)) != omitted[at]] / sample.shape[1]
             means += shares.tolist()
             deviations += np.sqrt(shares * (1 - shares)).tolist()
+        elif roles[at] is Role.WORD:
+            present = values[values != 0]
+            spread = Spread.of(in_order(present), len(values) - len(present))
+            means.append(spread.mean)
+            deviations.append(spread.deviation)
         elif roles[at] is not Role.UNUSED:
-            low, high, mean, deviation = _summary(values)
-            if roles[at] is not Role.WORD:
-                fills[at] = float(mean > 0.5) if roles[at] is Role.FLAG else mean
-                shifts[at] = {"mean": mean, "min": low, None: 0.0}[shift]
-                spread = {"range": high - low, None: 1.0}.get(scale, deviation)
-                if scale == "bulk" and 0 < (bulk := _bulk(values))[1] < deviation / _WILD:
-                    shifts[at], spread = bulk
-                scales[at] = spread if spread > _SMALLEST_SCALE else 1.0
-            means.append(float((mean - shifts[at]) / scales[at]))
-            deviations.append(float(deviation / scales[at]))
+            tame = ordered = in_order(values)
+            if wild != "counted":
+                tame, bounds[:, at] = tamed(ordered)
+            low, high, mean, deviation = spread = Spread.of(tame)
+            fills[at] = float(mean > 0.5) if roles[at] is Role.FLAG else mean
+            shifts[at] = {"mean": mean, "min": low, None: 0.0}[shift]
+            size = {"range": high - low, None: 1.0}.get(scale, deviation)
+            scales[at] = size if size > _SMALLEST_SCALE else 1.0
+            if wild == "uncounted" and len(tame) < len(ordered):
+                spread = Spread.of(ordered)
+            means.append(float((spread.mean - shifts[at]) / scales[at]))
+            deviations.append(float(spread.deviation / scales[at]))
     return Design(
         *(np.array(roles, np.int64), np.array(n_codes, np.int64), omitted),
         *(fills, shifts, scales, np.array(means), np.array(deviations)),
+        bounds=bounds if wild == "cut" else None,
     )
 
 
@@ -220,23 +232,9 @@ def _in_column_order(roles: np.ndarray) -> np.ndarray:
     return np.argsort(np.maximum(roles, Role.FLAG), kind="stable")
 
 
-def _bulk(values: np.ndarray) -> tuple[float, float]:
-    """The mean and the deviation, without a hundredth of the values at each end."""
-    n_ends = -(-len(values) // 100)
-    return _summary(np.sort(values)[n_ends:-n_ends])[2:]
-
-
-def _summary(values: np.ndarray) -> tuple[float, float, float, float]:
-    """The least and greatest value, the mean and the standard deviation."""
-    # Once sorted, they add up to the same bits whatever their order was.
-    values = np.sort(values).clip(-_HALF_RANGE, _HALF_RANGE)
-    low, high = (values[0], values[-1]) if len(values) else (0.0, 0.0)
-    if low == high:
-        return low, high, low, 0.0
-    # A power of two, so that dividing by it is exact. It keeps squares in range.
-    unit = np.ldexp(1.0, np.frexp(max(-low, high))[1])
-    values /= unit
-    return low, high, values.mean() * unit, values.std(ddof=1) * unit
+def _are_bounds(bounds: np.ndarray, n_features: int) -> bool:
+    is_shaped = (bounds.dtype, bounds.shape) == (np.float64, (2, n_features))
+    return is_shaped and bool((bounds[0] <= bounds[1]).all())
 
 
 @inlined

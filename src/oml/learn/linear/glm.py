@@ -83,7 +83,7 @@ def fit_glm(
         solution, value = fit(model, sample, start, active, ridge, stop)
         penalty = _penalty(ridge, value, len(start))
         information = solving.penalised(solution.sums.hessian, penalty, solution.active)
-        inverse = solving.solve(information, np.eye(len(information)))
+        inverse = solving.inverse(information)
     if not model.is_linear:
         parts = np.array([solution.sums.target, solution.sums.weight - solution.sums.target])
         null_deviance = -2 * parts @ np.log(parts / parts.sum())
@@ -139,7 +139,7 @@ def _fit_classes(
     ridge: Ridge | None,
     stop: Stop,
 ) -> tuple[Solution, float | None]:
-    if np.abs(sample.numbers).max(initial=0) > _WILD:
+    if max(sample.numbers.max(initial=0), -sample.numbers.min(initial=0)) > _WILD:
         # From a start of 0, the curvature at a wild value would hold its coefficient there.
         tame = Matrix(sample.layout, sample.rows.copy())
         np.clip(tame.numbers, -_TAME, _TAME, out=tame.numbers)

@@ -8,11 +8,9 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from oml.learn.linear.links import BOUNDS, Link, chances, density
-from oml.learn.linear.matrix import Matrix, symmetric
+from oml.learn.linear.matrix import Matrix, Summer, flat_with, symmetric
 from oml.learn.linear.terms import Term, Widened, widened
 
-# One pass: the sum of a picklable task over all blocks.
-Summer = Callable[[Callable[[Matrix], np.ndarray]], np.ndarray]
 Curvature = Literal["observed", "expected"] | None
 
 _N_TOTALS = 5
@@ -108,15 +106,15 @@ def _sums(
     if link is not Link.IDENTITY:
         even = -np.log(0.5)
         totals[2:] = [weights @ m for m in (labels == modelled, losses < even, losses == even)]
-    parts = [np.array(totals), x.transposed_times(weights * slopes)]
-    if curvature:
-        bends *= weights
-        lower = x.lower_gram(np.maximum(bends, 0))
-        if link is Link.CAUCHIT:
-            # Its likelihood is not concave.
-            lower -= x.lower_gram(np.maximum(-bends, 0))
-        parts.append(lower.ravel())
-    return np.concatenate(parts)
+    head = np.append(totals, x.transposed_times(weights * slopes))
+    if not curvature:
+        return head
+    bends *= weights
+    lower = x.lower_gram(np.maximum(bends, 0))
+    if link is Link.CAUCHIT:
+        # Its likelihood is not concave.
+        lower -= x.lower_gram(np.maximum(-bends, 0))
+    return flat_with(head, lower)
 
 
 def _count_surer(

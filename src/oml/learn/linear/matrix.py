@@ -1,11 +1,13 @@
 """A model matrix X in packed rows, and its products. No kernel spells out the one-hot columns."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from oml.learn.jit import kernel, lean_kernel
 from oml.learn.linear.design import Cells, Design, Role, level, number
+from oml.learn.linear.vectors import add_multiple
 
 _LABEL, _WEIGHT, _NUMBERS = 0, 1, 2
 # So many rows stay in the processor's nearest caches.
@@ -13,7 +15,7 @@ _TILE_ROWS, _TILE_VALUES = 128, 2**15
 _ONE = np.uint64(1)
 
 # Sums may be reordered, and so vectorised.
-_summing = kernel(_nrt=False, error_model="numpy", fastmath={"reassoc", "contract"})
+summing = kernel(_nrt=False, error_model="numpy", fastmath={"reassoc", "contract"})
 
 
 class Layout(NamedTuple):
@@ -89,15 +91,18 @@ class Matrix(NamedTuple):
     def take(self, rows: np.ndarray | slice) -> "Matrix":
         return Matrix(self.layout, np.ascontiguousarray(self.rows[rows]))
 
+    def with_numbers(self, n_numbers: int) -> "Matrix":
+        """The same labels, weights and keys, and only numbers, which are yet to be filled in."""
+        layout = Layout(n_numbers, 0, 0, 1 + n_numbers)
+        other = Matrix(layout, np.empty((len(self.rows), _NUMBERS + n_numbers + 1)))
+        other.labels[:], other.weights[:], other.keys[:] = self.labels, self.weights, self.keys
+        return other
+
     def times(self, coefficients: np.ndarray) -> np.ndarray:
         """X w: (n_columns,) to (n_rows,), or (n_columns, k) to (n_rows, k)."""
-        padded = np.zeros((self.layout.n_columns + 1, *coefficients.shape[1:]))
-        padded[:-1] = coefficients
-        if padded.ndim == 1:
-            _times(*self._parts, padded, out := np.empty(len(self.rows)))
-            return out
-        out = self.numbers @ padded[1 : 1 + self.layout.n_numbers]
-        _add_sparse_times(*self._parts, padded, out)
+        if coefficients.ndim > 1:
+            return Tile(self).times(Tile.padded(coefficients))
+        _times(*self._parts, np.append(coefficients, 0.0), out := np.empty(len(self.rows)))
         return out
 
     def transposed_times(self, residuals: np.ndarray) -> np.ndarray:
@@ -107,8 +112,7 @@ class Matrix(NamedTuple):
         if out.ndim == 1:
             _transposed_times(*self._parts, residuals, out)
         else:
-            out[1 : 1 + self.layout.n_numbers] = self.numbers.T @ residuals
-            _add_sparse_transposed_times(*self._parts, residuals, out)
+            Tile(self).add_transposed_times(residuals, out)
         return out[:-1]
 
     def gram(self, weights: np.ndarray) -> np.ndarray:
@@ -116,15 +120,13 @@ class Matrix(NamedTuple):
         return symmetric(self.lower_gram(weights))
 
     def lower_gram(self, weights: np.ndarray) -> np.ndarray:
-        """The lower triangle of `gram`. Over many blocks, add these up and mirror them once."""
+        """`gram`, right in its lower triangle only. Add these up, and mirror them once."""
         weights, n_dense = self._for_each_row(weights), 1 + self.layout.n_numbers
-        out = np.zeros((self.layout.n_columns + 1,) * 2)
-        tile = np.empty((max(4 * _TILE_ROWS, _TILE_VALUES // n_dense), n_dense))
-        dense, parts, row = np.zeros((n_dense, n_dense)), self._parts, 0
+        out, parts, row = np.zeros((self.layout.n_columns + 1,) * 2), self._parts, 0
+        tile = np.empty((max(4 * _TILE_ROWS, _TILE_VALUES // n_dense, 2 * n_dense), n_dense))
         while row < len(weights):
             row, n_filled = _add_sparse_gram(*parts, weights, row, tile, out)
-            dense += tile[:n_filled].T @ tile[:n_filled]
-        out[:n_dense, :n_dense] = np.tril(dense)
+            out[:n_dense, :n_dense] += tile[:n_filled].T @ tile[:n_filled]
         return out[:-1, :-1]
 
     def dense(self, dtype: type = np.float64) -> np.ndarray:
@@ -143,8 +145,60 @@ class Matrix(NamedTuple):
         return np.ascontiguousarray(values, np.float64)
 
 
+class Tile:
+    """A matrix for products with many columns at once, perhaps in float32.
+
+    Coefficients and their derivatives have a further row, for reference levels.
+    """
+
+    def __init__(self, matrix: Matrix, dtype: type = np.float64) -> None:
+        self._numbers: np.ndarray = matrix.numbers.astype(dtype, copy=False)
+        self._parts = matrix._parts
+        self._dense = slice(1, 1 + matrix.layout.n_numbers)
+
+    @staticmethod
+    def padded(coefficients: np.ndarray, dtype: type = np.float64) -> np.ndarray:
+        out: np.ndarray = np.zeros((len(coefficients) + 1, coefficients.shape[1]), dtype)
+        out[:-1] = coefficients
+        return out
+
+    def times(self, padded: np.ndarray) -> np.ndarray:
+        _add_sparse_times(*self._parts, padded, out := self._numbers @ padded[self._dense])
+        return out
+
+    def add_transposed_times(self, residuals: np.ndarray, padded: np.ndarray) -> None:
+        padded[self._dense] += self._numbers.T @ residuals
+        _add_sparse_transposed_times(*self._parts, residuals, padded)
+
+
+# One pass: the sum of a picklable task over all blocks.
+Summer = Callable[[Callable[[Matrix], np.ndarray]], np.ndarray]
+
+
 def symmetric(lower: np.ndarray) -> np.ndarray:
-    return lower + np.tril(lower, -1).T
+    """A square matrix with its lower triangle mirrored."""
+    return np.where(np.tri(len(lower), dtype=bool), lower, lower.T)
+
+
+def flat_with(head: np.ndarray, square: np.ndarray) -> np.ndarray:
+    """One flat array of both, in one copy."""
+    flat = np.empty(len(head) + square.size)
+    flat[: len(head)], flat[len(head) :].reshape(square.shape)[:] = head, square
+    return flat
+
+
+def count_words(values: np.ndarray, words: np.ndarray) -> np.ndarray:
+    """How many of the predictors at the places `words` each row of a block has."""
+    _count_words(np.ascontiguousarray(values), words, counts := np.zeros(values.shape[1], np.int64))
+    return counts
+
+
+@lean_kernel
+def _count_words(values: np.ndarray, words: np.ndarray, counts: np.ndarray) -> None:
+    for word in words:
+        given = values[word]
+        for row in range(len(counts)):
+            counts[row] += abs(given[row]) > 0
 
 
 @lean_kernel
@@ -162,8 +216,10 @@ def _pack(
     word_values = _NUMBERS + layout.n_numbers
     key_place = 2 * (word_values + layout.n_slots)
     word_columns = key_place + 1 + layout.n_categories
-    for first in range(0, len(rows), _TILE_ROWS):
-        start, stop = np.uint64(first), np.uint64(min(first + _TILE_ROWS, len(rows)))
+    # Each of a tile's long rows is on a page of its own.
+    size = _TILE_ROWS if layout.n_numbers < _TILE_ROWS else _TILE_ROWS // 4
+    for first in range(0, len(rows), size):
+        start, stop = np.uint64(first), np.uint64(min(first + size, len(rows)))
         for row in range(start, stop):
             rows[row, _LABEL], rows[row, _WEIGHT] = labels[row], weights[row]
             columns[row, key_place] = keys[row]
@@ -176,18 +232,18 @@ def _pack(
                 place += _ONE
                 for row in range(start, stop):
                     columns[row, place] = level(values[feature, row], cells, feature)
-            elif role == Role.WORD:
-                for row in range(start, stop):
-                    if 0 < abs(values[feature, row]) < np.inf:
-                        slot = n_words[row]
-                        if slot < layout.n_slots:
-                            value = number(values[feature, row], cells, feature)
-                            rows[row, word_values + slot] = value
-                            columns[row, word_columns + slot] = column
-                        n_words[row] += 1
-            elif role != Role.UNUSED:
+            elif role <= Role.FLAG:
                 for row in range(start, stop):
                     rows[row, column + _ONE] = number(values[feature, row], cells, feature)
+    for feature in range(len(values)):
+        given = values[feature]
+        for row in range(len(given) if cells.roles[feature] == Role.WORD else 0):
+            if given[row] != 0 and abs(given[row]) < np.inf:
+                slot = n_words[row]
+                if slot < layout.n_slots:
+                    rows[row, word_values + slot] = number(given[row], cells, feature)
+                    columns[row, word_columns + slot] = cells.starts[feature]
+                n_words[row] += 1
 
 
 @kernel(inline="always")
@@ -206,7 +262,7 @@ def _row(
     )
 
 
-@_summing
+@summing
 def _times(
     layout: Layout, rows: np.ndarray, columns: np.ndarray, w: np.ndarray, out: np.ndarray
 ) -> None:
@@ -224,18 +280,17 @@ def _times(
         out[row] = total
 
 
-@_summing
+@summing
 def _transposed_times(
     layout: Layout, rows: np.ndarray, columns: np.ndarray, r: np.ndarray, out: np.ndarray
 ) -> None:
+    out[0] += r.sum()
     for row in range(len(rows)):
         residual = r[row]
         if residual == 0:
             continue
         numbers, levels, words, sizes = _row(layout, rows, columns, row)
-        out[0] += residual
-        for at in range(len(numbers)):
-            out[1 + at] += numbers[at] * residual
+        add_multiple(out[1:], residual, numbers)
         for column in levels:
             out[column] += residual
         for slot, column in enumerate(words):
@@ -244,43 +299,37 @@ def _transposed_times(
             out[column] += sizes[slot] * residual
 
 
-@kernel(inline="always")
-def _add(target: np.ndarray, factor: float, source: np.ndarray) -> None:
-    for at in range(len(source)):
-        target[at] += factor * source[at]
-
-
-@_summing
+@summing
 def _add_sparse_times(
     layout: Layout, rows: np.ndarray, columns: np.ndarray, w: np.ndarray, out: np.ndarray
 ) -> None:
     for row in range(len(rows)):
         _, levels, words, sizes = _row(layout, rows, columns, row)
-        _add(out[row], 1.0, w[0])
+        add_multiple(out[row], 1.0, w[0])
         for column in levels:
-            _add(out[row], 1.0, w[column])
+            add_multiple(out[row], 1.0, w[column])
         for slot, column in enumerate(words):
             if column == layout.n_columns:
                 break
-            _add(out[row], sizes[slot], w[column])
+            add_multiple(out[row], sizes[slot], w[column])
 
 
-@_summing
+@summing
 def _add_sparse_transposed_times(
     layout: Layout, rows: np.ndarray, columns: np.ndarray, r: np.ndarray, out: np.ndarray
 ) -> None:
     for row in range(len(rows)):
         _, levels, words, sizes = _row(layout, rows, columns, row)
-        _add(out[0], 1.0, r[row])
+        add_multiple(out[0], 1.0, r[row])
         for column in levels:
-            _add(out[column], 1.0, r[row])
+            add_multiple(out[column], 1.0, r[row])
         for slot, column in enumerate(words):
             if column == layout.n_columns:
                 break
-            _add(out[column], sizes[slot], r[row])
+            add_multiple(out[column], sizes[slot], r[row])
 
 
-@_summing
+@summing
 def _add_sparse_gram(
     layout: Layout,
     rows: np.ndarray,
@@ -308,7 +357,7 @@ def _add_sparse_gram(
         n_filled += 1
         for at, column in enumerate(levels):
             out[column, 0] += weight
-            _add(out[column, 1:], weight, numbers)
+            add_multiple(out[column, 1:], weight, numbers)
             for other in range(at + 1):
                 out[column, levels[other]] += weight
         for slot, column in enumerate(words):
@@ -316,7 +365,7 @@ def _add_sparse_gram(
                 break
             size = weight * sizes[slot]
             out[column, 0] += size
-            _add(out[column, 1:], size, numbers)
+            add_multiple(out[column, 1:], size, numbers)
             for other in levels:
                 out[column, other] += size
             for other in range(slot + 1):

@@ -13,7 +13,7 @@ import numpy as np
 from oml.learn.linear.design import Design, Role
 from oml.learn.linear.likelihood import Likelihood, Sums, row_derivatives
 from oml.learn.linear.matrix import Matrix
-from oml.learn.linear.solving import Solution, Stop, least_squares, newton, penalised, solve
+from oml.learn.linear.solving import Solution, Stop, inverse, least_squares, newton, penalised
 from oml.learn.linear.terms import Term, all_terms, multiplied_out, term_values
 
 Criterion = Literal["AIC", "SBIC", "RIC", "ALPHA_INV"]
@@ -192,7 +192,7 @@ class _Selector:
 
         found, model = self._solution, self._model
         information = penalised(found.sums.hessian, self._penalty(len(found.active)), found.active)
-        covariance = solve(information, np.eye(len(information)))
+        covariance = inverse(information)
         if covariance is None:
             return set()
         terms = [self._terms[at] for at in np.flatnonzero(found.active)]

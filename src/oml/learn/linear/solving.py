@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from oml.learn.linear.likelihood import Likelihood, Sums
+from oml.learn.linear.matrix import symmetric
 
 # A column that the earlier ones explain to within about this share of its square is aliased.
 ALIASED = 1e-11
@@ -14,6 +15,8 @@ ALIASED = 1e-11
 _FINEST_TOLERANCE = 1e-7
 # A step of this size in a coefficient, that gains less than this for each row, may be a drift.
 _DRIFT, _FLAT = 0.01, 1e-5
+# A whole Newton step is kept if it gains this share of what it promised.
+_KEPT = 0.25
 _RIDGE_VALUES = [float(f"{10 ** (power / 4):.2g}") for power in range(-8, 25)]
 
 
@@ -47,9 +50,9 @@ def independent(gram: np.ndarray) -> np.ndarray:
     """
     from scipy.linalg import cholesky
 
-    sizes = np.sqrt(np.where(gram.diagonal() > 0, gram.diagonal(), 1))
-    unit, ridge = gram / sizes / sizes[:, None], ALIASED * np.eye(len(gram))
-    once, twice = (cholesky(unit + times * ridge).diagonal() ** 2 for times in (1, 2))
+    sizes = np.where(gram.diagonal() > 0, gram.diagonal(), 1)
+    ridged = (_plus_diagonal(gram.copy(), times * ALIASED * sizes) for times in (1, 2))
+    once, twice = (cholesky(own.T, overwrite_a=True).diagonal() ** 2 for own in ridged)
     return twice < 1.5 * once
 
 
@@ -58,13 +61,28 @@ def solve(matrix: np.ndarray, right_side: np.ndarray) -> np.ndarray | None:
     from scipy.linalg import LinAlgError, cho_factor, cho_solve
 
     try:
-        return cho_solve(cho_factor(matrix), right_side)
+        # It is symmetric, and its transpose is in LAPACK's order.
+        return cho_solve(cho_factor(matrix.T, lower=True), right_side, check_finite=False)
     except LinAlgError:
         return None
 
 
+def inverse(matrix: np.ndarray) -> np.ndarray | None:
+    """None, unless the matrix is positive definite."""
+    from scipy.linalg.lapack import dpotrf, dpotri
+
+    factor, has_failed = dpotrf(np.asarray_chkfinite(matrix).T)
+    return None if has_failed else symmetric(dpotri(factor, overwrite_c=True)[0].T)
+
+
 def penalised(hessian: np.ndarray, penalty: np.ndarray, active: np.ndarray) -> np.ndarray:
-    return hessian[np.ix_(active, active)] + np.diag(penalty[active])
+    own = hessian.copy() if active.all() else hessian[active].compress(active, axis=1)
+    return _plus_diagonal(own, penalty[active])
+
+
+def _plus_diagonal(matrix: np.ndarray, diagonal: np.ndarray) -> np.ndarray:
+    matrix.flat[:: len(matrix) + 1] += diagonal
+    return matrix
 
 
 def _newton_step(
@@ -91,7 +109,7 @@ def least_squares(
 def newton(
     model: Likelihood, start: np.ndarray, penalty: np.ndarray, active: np.ndarray, stop: Stop
 ) -> Solution:
-    """Newton's method in a trust region, at one pass for each iteration.
+    """Newton's method, at one pass for each iteration; once a step fails, in a trust region.
 
     The solution's sums are those before the last step, which is within the tolerance.
     """
@@ -112,15 +130,24 @@ def newton(
         sums, pull = sums_at(free.tobytes()), penalty[active] * free
         return (sums.deviance + pull @ free) / 2, sums.gradient[active] + pull
 
-    def is_near(free: np.ndarray) -> bool:
-        return _newton_step(sums_at(free.tobytes()), spread(free), penalty, active)[1] < goal
+    @functools.lru_cache(1)
+    def step_at(free: bytes) -> tuple[np.ndarray, float]:
+        return _newton_step(sums_at(free), spread(np.frombuffer(free)), penalty, active)
 
     def stop_if_near(intermediate_result: Any) -> None:
-        if is_near(intermediate_result.x):
+        if step_at(intermediate_result.x.tobytes())[1] < goal:
             raise StopIteration
 
-    best, iterations = start[active], 1
-    if not is_near(best):
+    best, iterations, radius = start[active], 0, 8 + np.sqrt(active.sum())
+    step, gain = step_at(best.tobytes())
+    # A trust region takes several factorisations for each step, and these take one.
+    while goal <= gain < np.inf and iterations < stop.iterations and np.abs(step).max() < radius:
+        tried, promised = best + step[active], gain * sums_at(best.tobytes()).weight / 2
+        if not objective(best)[0] - objective(tried)[0] >= _KEPT * promised:
+            break
+        best, iterations = tried, iterations + 1
+        step, gain = step_at(best.tobytes())
+    if not gain < goal and iterations < stop.iterations:
         result = minimize(
             objective,
             best,
@@ -129,15 +156,15 @@ def newton(
             hess=lambda free: penalised(sums_at(free.tobytes()).hessian, penalty, active),
             callback=stop_if_near,
             options={
-                "maxiter": stop.iterations,
+                "maxiter": stop.iterations - iterations,
                 "gtol": np.finfo(float).tiny,
-                "initial_trust_radius": 8 + np.sqrt(active.sum()),
+                "initial_trust_radius": radius,
                 "max_trust_radius": 1e12,
             },
         )
-        best, iterations = result.x, result.nit
+        best, iterations = result.x, iterations + result.nit
     coefficients, sums = spread(best), sums_at(best.tobytes())
-    step, gain = _newton_step(sums, coefficients, penalty, active)
+    step, gain = step_at(best.tobytes())
     sizes, drifting = np.abs(step), np.zeros_like(active)
     may_drift = not penalty.any() and gain < _FLAT and sizes.max() > _DRIFT
     if may_drift and model.separates(coefficients, step):
@@ -146,7 +173,7 @@ def newton(
     if converged:
         coefficients += step
     moved = np.sqrt(abs(gain)) if converged else 0.0
-    return Solution(coefficients, active, sums, iterations, converged, drifting, moved)
+    return Solution(coefficients, active, sums, max(1, iterations), converged, drifting, moved)
 
 
 def quasi_newton(

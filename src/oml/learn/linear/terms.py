@@ -53,7 +53,7 @@ class Widened:
         weighted = (self._products * weights).T
         out[self._width :, : self._width] = self._matrix.transposed_times(weighted).T
         rooted = self._products * np.sqrt(weights)
-        out[self._width :, self._width :] = np.tril(rooted @ rooted.T)
+        out[self._width :, self._width :] = rooted @ rooted.T
         return out
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from oml.learn.linear.solving import Stop
 from oml.learn.margins.losses import N_FOLDS, Hinge, fold_of
 from oml.learn.margins.rows import Piece, Rows, Score
-from oml.learn.margins.solving import Found, Problem
+from oml.learn.margins.solving import Found, Problem, uses_newton
 
 # With fewer rows of the rarer side for each coefficient, scores flatter their own training rows.
 _ROWS_A_COEFFICIENT = 10
@@ -23,21 +23,29 @@ _BINS_A_UNIT, _HALF_BINS = 64, 512
 _LEAST_SLOPE = 1e-3
 
 
-def separate(problem: Problem, own: int, n_own: int) -> tuple[Found, tuple[float, float]]:
+def may_fold(n_rarer: int, n_coefficients: int) -> bool:
+    return _FEWEST_TO_FOLD <= n_rarer < _ROWS_A_COEFFICIENT * n_coefficients
+
+
+def separate(
+    problem: Problem, own: int, n_own: int, start: np.ndarray
+) -> tuple[Found, tuple[float, float]]:
     """The machine, and the slope and offset that make its scores log odds."""
     rows, loss = problem.rows, Hinge(own)
-    found = problem.solve(loss)
+    found = problem.refine(loss, start)
     scores = rows.in_sample(Score(rows.of_columns(found.coefficients)))
     mean, spread = float(scores.mean()), max(float(scores.std()), 1e-9)
     tally, n_rarer = partial(_tally, own, mean, spread), min(n_own, rows.n_rows - n_own)
-    flatters = n_rarer < _ROWS_A_COEFFICIENT * np.count_nonzero(found.coefficients)
-    if flatters and n_rarer >= _FEWEST_TO_FOLD and _can_fold(rows, own):
+    if may_fold(n_rarer, int(np.count_nonzero(found.coefficients))) and _can_fold(rows, own):
         stop = Stop(problem.stop.iterations, max(problem.stop.tolerance, _FOLD_TOLERANCE))
         # As much loss against the penalty as with all rows, so that scores have the same scale.
         folded = replace(problem, cost=problem.cost * N_FOLDS / (N_FOLDS - 1), stop=stop)
         tallies = np.zeros(())
         for fold in range(N_FOLDS):
-            without = folded.solve(loss, left_out=fold).coefficients
+            # Unlike Newton's steps, a few gradients would not forget the rows that are left out.
+            is_exact = uses_newton(len(start), problem.sparse)
+            near = found.coefficients if is_exact else folded.warm_start(loss, fold)
+            without = folded.refine(loss, near, fold).coefficients
             tallies = tallies + rows.sum(partial(tally, rows.of_columns(without), fold))
     else:
         counted = rows.sample if n_rarer * rows.n_sampled >= _ENOUGH * rows.n_rows else rows

@@ -9,21 +9,24 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from oml.learn.jit import inlined
 from oml.learn.linear import Role, find_design, symmetric
 from oml.learn.linear.design import LARGEST
+from oml.learn.linear.matrix import flat_with, summing
 from oml.learn.margins.rows import Piece, Rows, Score
 
 N_FOLDS = 3
 # Past this many times that of the middle 98%, a standard deviation is the work of wild values.
 _WILD = 3
-# Each row's loss, and its first and second derivative by the score.
-Derivatives = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
-def _hinge(excess: np.ndarray, width: float) -> Derivatives:
-    past = excess + width
-    slopes = np.clip(past * (0.5 / width), 0, 1)
-    return slopes * (past - slopes * width), slopes, (np.abs(excess) < width) * (0.5 / width)
+class Sides(NamedTuple):
+    """A row's loss is below * hinge(target - gap - score) + above * hinge(score - target - gap)."""
+
+    targets: np.ndarray
+    gap: float
+    below: np.ndarray
+    above: np.ndarray
 
 
 class Hinge(NamedTuple):
@@ -32,10 +35,9 @@ class Hinge(NamedTuple):
     own: int
     width: float = 0.75
 
-    def __call__(self, x: Piece, scores: np.ndarray) -> Derivatives:
-        signs = 1.0 - 2.0 * (x.labels == self.own)
-        losses, slopes, bends = _hinge(1 + signs * scores, self.width)
-        return losses, signs * slopes, bends
+    def sides(self, x: Piece, weights: np.ndarray) -> Sides:
+        own = weights * (x.labels == self.own)
+        return Sides(np.zeros(len(own)), -1.0, own, weights - own)
 
 
 class Tube(NamedTuple):
@@ -54,11 +56,10 @@ class Tube(NamedTuple):
         whole, tamed = find_design(both, [Role.NUMBER] * 2, [0, 0]).scales.tolist()
         return cls(float(middle), min(whole, _WILD * tamed), epsilon)
 
-    def __call__(self, x: Piece, scores: np.ndarray) -> Derivatives:
+    def sides(self, x: Piece, weights: np.ndarray) -> Sides:
         with np.errstate(over="ignore"):
-            errors = scores - np.clip((x.labels - self.shift) / self.scale, -LARGEST, LARGEST)
-        above, below = (_hinge(side - self.epsilon, self.width) for side in (errors, -errors))
-        return above[0] + below[0], above[1] - below[1], above[2] + below[2]
+            targets = np.clip((x.labels - self.shift) / self.scale, -LARGEST, LARGEST)
+        return Sides(targets, float(self.epsilon), weights, weights)
 
 
 class Pinball(NamedTuple):
@@ -72,11 +73,10 @@ class Pinball(NamedTuple):
     reach: float
     width: float = 0.1
 
-    def __call__(self, x: Piece, scores: np.ndarray) -> Derivatives:
+    def sides(self, x: Piece, weights: np.ndarray) -> Sides:
         targets = self.target(x)
-        excess, counts = targets - scores, targets <= self.reach
-        losses, slopes, bends = _hinge(excess, self.width)
-        return (losses - self.rate * excess) * counts, (self.rate - slopes) * counts, bends * counts
+        weights = weights * (targets <= self.reach)
+        return Sides(targets, 0.0, (1 - self.rate) * weights, self.rate * weights)
 
 
 Loss = Hinge | Tube | Pinball
@@ -103,16 +103,94 @@ def sums_at(
     return Sums(flat[0], flat[1], rows.of_coefficients(flat[2:end]), hessian)
 
 
+def slopes_along(
+    rows: Rows,
+    loss: Loss,
+    left_out: int | None,
+    start: np.ndarray,
+    step: np.ndarray,
+    shares: np.ndarray,
+) -> np.ndarray:
+    """One pass: the slope of the loss along a step, at each of these shares of it."""
+    line = rows.of_columns(start), rows.of_columns(step)
+    return rows.sum(partial(_slopes, loss, left_out, line, shares))
+
+
 def fold_of(x: Piece) -> np.ndarray:
     return x.keys % N_FOLDS
+
+
+def _weights(x: Piece, left_out: int | None) -> np.ndarray:
+    return x.weights.copy() if left_out is None else x.weights * (fold_of(x) != left_out)
 
 
 def _sums(
     loss: Loss, left_out: int | None, coefficients: np.ndarray, curved: bool, x: Piece
 ) -> np.ndarray:
-    weights = x.weights.copy() if left_out is None else x.weights * (fold_of(x) != left_out)
-    losses, slopes, bends = loss(x, x.times(coefficients))
-    parts = [np.array([weights @ losses, weights.sum()]), x.transposed_times(weights * slopes)]
-    if curved:
-        parts.append(x.lower_gram(weights * bends).ravel())
-    return np.concatenate(parts)
+    weights = _weights(x, left_out)
+    slopes, bends = np.empty((2, len(weights)))
+    total = _derivatives(*loss.sides(x, weights), loss.width, x.times(coefficients), slopes, bends)
+    head = np.append([total, weights.sum()], x.transposed_times(slopes))
+    return flat_with(head, x.lower_gram(bends)) if curved else head
+
+
+def _slopes(
+    loss: Loss, left_out: int | None, line: tuple[np.ndarray, ...], shares: np.ndarray, x: Piece
+) -> np.ndarray:
+    sides, slopes = loss.sides(x, _weights(x, left_out)), np.zeros(len(shares))
+    _add_slopes(*sides, loss.width, *map(x.times, line), shares, slopes)
+    return slopes
+
+
+@inlined
+def _rise(excess: float, width: float) -> float:
+    """The slope of a hinge."""
+    share = (excess + width) * (0.5 / width)
+    share = share if share > 0 else 0.0
+    return share if share < 1 else 1.0
+
+
+@summing
+def _derivatives(
+    targets: np.ndarray,
+    gap: float,
+    below: np.ndarray,
+    above: np.ndarray,
+    width: float,
+    scores: np.ndarray,
+    slopes: np.ndarray,
+    bends: np.ndarray,
+) -> float:
+    """The sum of the losses. It fills in each one's first and second derivative by the score."""
+    total = 0.0
+    for row in range(len(scores)):
+        error = scores[row] - targets[row]
+        under, over = -error - gap, error - gap
+        down, up = _rise(under, width), _rise(over, width)
+        total += below[row] * down * (under + width - down * width)
+        total += above[row] * up * (over + width - up * width)
+        slopes[row] = above[row] * up - below[row] * down
+        bent = below[row] * (abs(under) < width) + above[row] * (abs(over) < width)
+        bends[row] = bent * (0.5 / width)
+    return total
+
+
+@summing
+def _add_slopes(
+    targets: np.ndarray,
+    gap: float,
+    below: np.ndarray,
+    above: np.ndarray,
+    width: float,
+    scores: np.ndarray,
+    changes: np.ndarray,
+    shares: np.ndarray,
+    slopes: np.ndarray,
+) -> None:
+    for at, share in enumerate(shares):
+        total = 0.0
+        for row in range(len(scores)):
+            error = scores[row] + share * changes[row] - targets[row]
+            down, up = _rise(-error - gap, width), _rise(error - gap, width)
+            total += (above[row] * up - below[row] * down) * changes[row]
+        slopes[at] += total

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from oml.learn.linear import Matrix
 # Below this, exp and the products of its results would be slow, and add nothing.
 _LEAST_EXPONENT = -200.0
 # So many similarities stay in the processor's cache.
-_PIECE_VALUES = 2**17
+_PIECE_VALUES, _KEPT_PIECE_VALUES = 2**17, 2**19
 # A direction among the pivots with less than this share of the longest one's square is rounding.
 _FAINTEST = 1e-9
 
@@ -24,6 +24,14 @@ class Similarities(NamedTuple):
     labels: np.ndarray
     weights: np.ndarray
     keys: np.ndarray
+
+    @classmethod
+    def pieces_of(cls, x: Matrix) -> Iterator[Self]:
+        """Of a matrix from `Pivots.as_matrix`."""
+        size = max(256, _KEPT_PIECE_VALUES // x.layout.n_numbers)
+        for start in range(0, len(x.rows) or 1, size):
+            own = x.take(slice(start, start + size))
+            yield cls(own.numbers, own.labels, own.weights, own.keys)
 
     def times(self, coefficients: np.ndarray) -> np.ndarray:
         return coefficients[0] + self.values @ coefficients[1:]
@@ -37,7 +45,7 @@ class Similarities(NamedTuple):
         scaled *= roots[:, None]
         out = np.zeros((1 + scaled.shape[1],) * 2)
         out[0, 0], out[1:, 0], out[1:, 1:] = roots @ roots, roots @ scaled, scaled.T @ scaled
-        return np.tril(out)
+        return out
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +79,13 @@ class Pivots:
     def pieces(self, x: Matrix) -> Iterator[Similarities]:
         for start in range(0, len(x.rows) or 1, self.piece_rows):
             yield self.similarities(x.take(slice(start, start + self.piece_rows)))
+
+    def as_matrix(self, x: Matrix) -> Matrix:
+        """The similarities as the numbers of a matrix, to be kept for many passes."""
+        matrix = x.with_numbers(len(self.rows))
+        for at, piece in enumerate(self.pieces(x)):
+            matrix.numbers[at * self.piece_rows :][: self.piece_rows] = piece.values
+        return matrix
 
     def basis(self) -> np.ndarray:
         """(1 + n_pivots, 1 + rank). In it, the kernel's norm is the plain one of coefficients."""

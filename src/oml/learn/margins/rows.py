@@ -50,22 +50,25 @@ class Rows:
 
     @classmethod
     def gaussian(
-        cls, n_rows: int, total: Summer, sample: Matrix, pivots: Pivots, room: int
+        cls, n_rows: int, total: Summer, sample: Matrix, pivots: Pivots, room: int | None
     ) -> Self:
-        """The sample's similarities are kept if they fit in `room` bytes. Others never are."""
+        """The sample's similarities are kept if they fit in `room` bytes.
+
+        With no `room`, all rows are their similarities already, from `Pivots.as_matrix`.
+        """
+        pieces = sample_pieces = Similarities.pieces_of if room is None else pivots.pieces
+        if room is not None and 2 * 8 * len(sample.rows) * len(pivots.rows) <= room:
+            sample, sample_pieces = pivots.as_matrix(sample), Similarities.pieces_of
 
         def mapped_sum(task: Callable[[Piece], np.ndarray]) -> np.ndarray:
-            return total(partial(_over_pieces, pivots, task))
+            return total(partial(_over_pieces, pieces, task))
 
-        kept = []
-        if 2 * 8 * len(sample.rows) * len(pivots.rows) <= room:
-            kept = [pivots.similarities(sample)]
         basis = pivots.basis()
         # Along each direction, rows spread about as the pivots do.
         squares = np.append(1.0, 1 / (basis[:, 1:] ** 2).sum(axis=0) / len(pivots.rows))
         rows = cls(
             *(n_rows, mapped_sum, len(sample.rows)),
-            *(lambda: kept or pivots.pieces(sample), squares, basis),
+            *(lambda: sample_pieces(sample), squares, basis),
         )
         return rows.sample if rows.is_whole else rows
 
@@ -92,5 +95,7 @@ class Rows:
         return by_column if self.basis is None else self.basis.T @ by_column
 
 
-def _over_pieces(pivots: Pivots, task: Callable[[Piece], np.ndarray], x: Matrix) -> np.ndarray:
-    return reduce(np.add, map(task, pivots.pieces(x)))
+def _over_pieces(
+    pieces: Callable[[Matrix], Iterable[Piece]], task: Callable[[Piece], np.ndarray], x: Matrix
+) -> np.ndarray:
+    return reduce(np.add, map(task, pieces(x)))

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from oml.learn.linear.solving import Stop, solve
-from oml.learn.margins.losses import Loss, Sums, sums_at
+from oml.learn.margins.losses import Loss, Sums, slopes_along, sums_at
 from oml.learn.margins.rows import Rows
 
 # Past this many coefficients, no Hessian is formed.
@@ -22,6 +22,10 @@ _WIDEST, _NARROWING = 2.0, 3.0
 _ROUGH, _ROUGH_ITERATIONS = 0.02, {True: 5, False: 50}
 # A whole step may end on a rise this steep, as a share of the descent at its start.
 _OVERSHOOT = 0.3
+# A fold starts from the fit of all rows. To forget its own, it must gain all but this share.
+_REMEMBERED = 0.01
+# The shares of a step at which one pass takes the slope.
+_SHARES, _MOST_ZOOMS = np.geomspace(2**-7.5, 1, 16), 20
 
 
 class Found(NamedTuple):
@@ -45,26 +49,30 @@ class Problem:
     stop: Stop
 
     def solve(self, loss: Loss, left_out: int | None = None) -> Found:
-        """First on the sample and with wider corners, which costs no pass."""
+        return self.refine(loss, self.warm_start(loss, left_out), left_out)
+
+    def warm_start(self, loss: Loss, left_out: int | None = None) -> np.ndarray:
+        """From the sample, first with wider corners. It costs no pass."""
         rows, found = self.rows, np.zeros(len(self.units))
         # The sample stands for all rows, unless that would leave it too little of a penalty.
         cost = max(self.cost, min(self.cost * rows.n_rows / rows.n_sampled, 1.0))
         stop = Stop(_ROUGH_ITERATIONS[uses_newton(len(found), self.sparse)], _ROUGH)
         rough, width = replace(self, rows=rows.sample, cost=cost, stop=stop), _WIDEST
         while width > 1.5 * loss.width:
-            found = rough._refine(loss._replace(width=width), found, left_out).coefficients
+            found = rough.refine(loss._replace(width=width), found, left_out).coefficients
             width /= _NARROWING
         if not rows.is_whole:
-            found = replace(rough, stop=self.stop)._refine(loss, found, left_out).coefficients
-        return self._refine(loss, found, left_out)
+            found = replace(rough, stop=self.stop).refine(loss, found, left_out).coefficients
+        return found
 
-    def _refine(self, loss: Loss, start: np.ndarray, left_out: int | None) -> Found:
+    def refine(self, loss: Loss, start: np.ndarray, left_out: int | None = None) -> Found:
         at = partial(sums_at, self.rows, loss, left_out)
         with np.errstate(over="ignore", divide="ignore"):
             penalty = np.clip(1 / (self.cost * self.units ** (2 - self.sparse)), *_PENALTIES)
         penalty[0] = 0
         if uses_newton(len(start), self.sparse):
-            return _by_newton(at, start, penalty, self.stop)
+            along = partial(slopes_along, self.rows, loss, left_out)
+            return _by_newton(at, along, start, penalty, self.stop, left_out is not None)
         return _by_gradients(at, start, penalty, self.stop, self.rows.squares, self.sparse)
 
 
@@ -72,17 +80,23 @@ def uses_newton(n_coefficients: int, sparse: bool) -> bool:
     return n_coefficients <= MOST_COLUMNS and not sparse
 
 
-def _by_newton(at: Callable[..., Sums], w: np.ndarray, penalty: np.ndarray, stop: Stop) -> Found:
+def _by_newton(
+    at: Callable[..., Sums],
+    along: Callable[..., np.ndarray],
+    w: np.ndarray,
+    penalty: np.ndarray,
+    stop: Stop,
+    is_fold: bool,
+) -> Found:
     """Newton steps, cut at the lowest point of their line (Keerthi and DeCoste, 2005).
 
     The Hessian jumps as rows cross a corner, so a trust region takes several times as many.
     """
-    from scipy.optimize import brentq
 
     def objective(sums: Sums, w: np.ndarray) -> float:
         return sums.loss + penalty @ w**2 / 2
 
-    sums, was_whole = at(w, True), False
+    sums, was_whole, share, most = at(w, True), False, 1.0, np.inf
     for iteration in range(1, stop.iterations + 1):
         gradient = sums.gradient + penalty * w
         firming = _FIRMING * (sums.weight + sums.hessian.diagonal())
@@ -90,31 +104,40 @@ def _by_newton(at: Callable[..., Sums], w: np.ndarray, penalty: np.ndarray, stop
         if step is None:
             step = -gradient / (sums.hessian.diagonal() + penalty + firming)
         descent, before = -(gradient @ step), objective(sums, w)
-        if descent <= stop.tolerance * min(before, sums.weight) + _FIRMING**2 * sums.weight:
+        most = _REMEMBERED * descent if is_fold and iteration == 1 else most
+        goal = min(most, stop.tolerance * min(before, sums.weight))
+        if descent <= goal + _FIRMING**2 * sums.weight:
             return Found(w + step * was_whole, iteration, True)
-        sums = at(w + step, True)
-        rise = (sums.gradient + penalty * (w + step)) @ step
-        was_whole = rise <= 0 or (
-            rise < _OVERSHOOT * descent and objective(sums, w + step) <= before
-        )
+        # After a step that was cut, the next is likely to be.
+        if was_whole := share == 1:
+            sums = at(w + step, True)
+            rise = (sums.gradient + penalty * (w + step)) @ step
+            was_whole = rise <= 0 or (
+                rise < _OVERSHOOT * descent and objective(sums, w + step) <= before
+            )
         if not was_whole:
-            slope = partial(_slope, at, penalty, w, step, {0.0: -descent, 1.0: rise})
-            step = step * brentq(slope, 0, 1, xtol=1e-30, rtol=0.02, disp=False)
+            share = _lowest_share(along, penalty, w, step, descent)
+            step, was_whole = share * step, share == 1
             sums = at(w + step, True)
         w = w + step
     return Found(w, stop.iterations, False)
 
 
-def _slope(
-    at: Callable[..., Sums],
+def _lowest_share(
+    along: Callable[..., np.ndarray],
     penalty: np.ndarray,
     start: np.ndarray,
     step: np.ndarray,
-    known: dict[float, float],
-    share: float,
+    descent: float,
 ) -> float:
-    w = start + share * step
-    return known[share] if share in known else float((at(w).gradient + penalty * w) @ step)
+    """Of a step, up to 1: where the slope of the objective, which only rises, reaches 0."""
+    shares = _SHARES
+    for _ in range(_MOST_ZOOMS):
+        slopes = along(start, step, shares) + penalty * step @ start + penalty @ step**2 * shares
+        if slopes[0] <= 0:
+            break
+        shares = shares * _SHARES[0]
+    return float(np.interp(0, np.append(-descent, slopes), np.append(0, shares)))
 
 
 def _by_gradients(

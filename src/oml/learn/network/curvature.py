@@ -9,6 +9,7 @@ import numpy as np
 from scipy.linalg import eigh
 
 from oml.learn.linear import Design, Matrix
+from oml.learn.linear.matrix import Tile
 from oml.learn.network.layers import Topology
 from oml.learn.network.loss import Loss
 
@@ -55,10 +56,10 @@ class Curvature(NamedTuple):
 
     @classmethod
     def at(cls, weights: np.ndarray, loss: Loss, inputs: Factor, sample: Matrix) -> "Curvature":
-        rows, layers = sample.take(slice(_ROWS)), loss.topology.layers(weights)
+        rows, layers = sample.take(slice(_ROWS)), loss.layers(weights)
         shares = rows.weights / rows.weights.sum()
-        *hidden, scores = loss.forward(layers, rows)
-        deltas = loss.backward(layers, hidden, loss.curvature_roots(scores))
+        *hidden, scores = loss.forward(layers, Tile(rows, loss.dtype))
+        deltas = loss.backward(layers, hidden, loss.curvature_roots(scores.astype(np.float64)))
         before = [inputs, *(Factor.of_rows(np.insert(h, 0, 1, axis=1), shares) for h in hidden)]
         after = [Factor.of_rows(delta, shares) for delta in deltas]
         return cls(loss.topology, list(zip(before, after, strict=True)))

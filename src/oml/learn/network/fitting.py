@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from oml.learn.linear import Design, Matrix
+from oml.learn.linear.matrix import Summer
 from oml.learn.network.curvature import Curvature, Factor
 from oml.learn.network.loss import Loss
-from oml.learn.network.search import AddUp, Search, Stop, adam, lbfgs
+from oml.learn.network.search import Search, Stop, adam, lbfgs
 from oml.learn.ordering import by_key
 
 # L-BFGS starts anew after so many iterations, with the curvature of that place.
@@ -107,7 +108,7 @@ class Fitter:
             return adam(search, rows)
         return self._by_lbfgs(search, _DAMPING if penalty else _FIRST_DAMPING)
 
-    def on_all(self, add_up: AddUp, penalty: float, start: np.ndarray) -> Search:
+    def on_all(self, add_up: Summer, penalty: float, start: np.ndarray) -> Search:
         """Each iteration is about one pass."""
         return self._by_lbfgs(
             Search(self.loss, add_up, self.solver.stop, penalty, self.advance, start)
@@ -122,7 +123,7 @@ class Fitter:
             damping = _DAMPING
         return search
 
-    def _adder(self, rows: Matrix) -> AddUp:
+    def _adder(self, rows: Matrix) -> Summer:
         starts = range(0, len(rows.rows), _BLOCK_ROWS)
         blocks = [rows.take(slice(start, start + _BLOCK_ROWS)) for start in starts]
         return lambda task: reduce(np.add, self.pool_map(task, blocks))

@@ -6,12 +6,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit, log_softmax
 
+from oml.learn.jit import lean_kernel
 from oml.learn.linear import Matrix
-from oml.learn.linear.design import LARGEST
+from oml.learn.linear.matrix import Tile
 from oml.learn.network.layers import Topology
 
 # So many nodes' outputs stay in the processor's cache from the forward pass to the backward one.
-_TILE_VALUES, _FEWEST_TILE_ROWS = 2**15, 256
+_TILE_VALUES, _FEWEST_TILE_ROWS = 2**17, 256
 _TILT = 10
 _GOLDEN = np.uint32(0x9E3779B1)
 
@@ -42,22 +43,31 @@ class Loss(NamedTuple):
     scale: float = 1.0
     held_share: float = 0.0
     seed: int = 0
+    # A quantity is cut off here.
+    bounds: tuple[float, float] = (-np.inf, np.inf)
+    # Of the work on a tile of rows. Losses, and sums over tiles, are float64.
+    dtype: type = np.float64
 
     def sums(self, weights: np.ndarray, rows: Matrix) -> np.ndarray:
         """`Sums` as one array. It costs O(n_rows * n_nodes * n_predictors)."""
         total = np.zeros(4 + len(weights))
-        layers, gradients = self.topology.layers(weights), self.topology.layers(total[4:])
-        for tile in self._tiles(rows):
+        layers, gradients = self.layers(weights), self.topology.layers(total[4:])
+        for part in self._tiles(rows):
+            tile = Tile(part, self.dtype)
             *hidden, scores = self.forward(layers, tile)
-            losses, errors = self._losses(scores, tile.labels)
-            held = tile.weights * self.is_held(tile.keys)
-            own = tile.weights - held
-            total[:4] += losses @ own, own.sum(), losses @ held, held.sum()
+            losses, errors = self._losses(scores, part.labels)
+            own = np.ascontiguousarray(part.weights)
+            if self.held_share:
+                held = own * self.is_held(part.keys)
+                own = own - held
+                total[2:4] += losses @ held, held.sum()
+            total[:2] += losses @ own, own.sum()
             errors *= own[:, None]
             first, *later = self.backward(layers, hidden, errors)
-            gradients[0] += tile.transposed_times(first)
+            tile.add_transposed_times(first, padded := np.zeros_like(layers[0]))
+            gradients[0] += padded[:-1]
             for gradient, inputs, deltas in zip(gradients[1:], hidden, later, strict=True):
-                gradient[0] += deltas.sum(axis=0)
+                gradient[0] += np.ones(len(deltas), self.dtype) @ deltas
                 gradient[1:] += inputs.T @ deltas
         return total
 
@@ -75,9 +85,9 @@ class Loss(NamedTuple):
 
     def squared_error(self, weights: np.ndarray, rows: Matrix) -> np.ndarray:
         """For classes it is Brier's score, which a few confident misses cannot swamp."""
-        layers, total = self.topology.layers(weights), np.zeros(1)
+        layers, total = self.layers(weights), np.zeros(1)
         for tile in self._tiles(rows):
-            errors = self._losses(self.forward(layers, tile)[-1], tile.labels)[1]
+            errors = self._losses(self.forward(layers, Tile(tile, self.dtype))[-1], tile.labels)[1]
             total += tile.weights @ np.square(errors).sum(axis=1)
         return total
 
@@ -86,7 +96,12 @@ class Loss(NamedTuple):
         salt = np.uint32(self.seed * int(_GOLDEN) % 2**32)
         return (keys ^ salt) * _GOLDEN < self.held_share * 2**32
 
-    def forward(self, layers: list[np.ndarray], rows: Matrix) -> list[np.ndarray]:
+    def layers(self, weights: np.ndarray) -> list[np.ndarray]:
+        """As `forward` and `backward` take them."""
+        first, *later = self.topology.layers(weights)
+        return [Tile.padded(first, self.dtype), *(layer.astype(self.dtype) for layer in later)]
+
+    def forward(self, layers: list[np.ndarray], rows: Tile) -> list[np.ndarray]:
         """(n_rows, n_nodes): the outputs of each hidden layer, and last the scores."""
         outputs = [rows.times(layers[0])]
         for activation, layer in zip(self.topology.activations, layers[1:], strict=True):
@@ -97,10 +112,13 @@ class Loss(NamedTuple):
         self, layers: list[np.ndarray], hidden: list[np.ndarray], errors: np.ndarray
     ) -> list[np.ndarray]:
         """From derivatives by the scores, those by the sums of every layer."""
-        deltas = [errors]
+        deltas: list[np.ndarray] = [errors.astype(self.dtype)]
         for at in reversed(range(len(hidden))):
             slopes = self.topology.activations[at].slopes(hidden[at])
-            slopes *= np.dot(deltas[0], layers[at + 1][1:].T)
+            if deltas[0].shape[1] == 1:
+                _times_outer(slopes, deltas[0][:, 0].copy(), layers[at + 1][1:, 0].copy())
+            else:
+                slopes *= deltas[0] @ layers[at + 1][1:].T
             deltas.insert(0, slopes)
         return deltas
 
@@ -116,23 +134,35 @@ class Loss(NamedTuple):
 
     def _losses(self, scores: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each row's loss, and its derivatives by the scores."""
+        scores = scores.astype(np.float64, copy=False)
         if not self.has_classes:
-            errors = scores - np.clip(
-                (labels[:, None] - self.shift) / self.scale, -LARGEST, LARGEST
-            )
+            errors = scores - (labels[:, None].clip(*self.bounds) - self.shift) / self.scale
             return errors[:, 0] ** 2 / 2, errors
         if scores.shape[1] == 1:
             signs = 1 - 2 * labels
             wrong = signs * scores[:, 0]
             losses = np.maximum(wrong, 0) + np.log1p(np.exp(-np.abs(wrong)))
             return losses, (signs * np.exp(wrong - losses))[:, None]
-        logs, own = log_softmax(scores, axis=1), (np.arange(len(labels)), labels.astype(np.intp))
-        errors = np.exp(logs)
-        errors[own] -= 1
-        return -logs[own], errors
+        scores, own = scores - scores.max(axis=1, keepdims=True), np.arange(len(labels))
+        errors, classes = np.exp(scores), labels.astype(np.intp)
+        totals = errors @ np.ones(scores.shape[1])
+        errors /= totals[:, None]
+        errors[own, classes] -= 1
+        return np.log(totals) - scores[own, classes], errors
 
     def _tiles(self, rows: Matrix) -> Iterator[Matrix]:
         n_inputs, *widths = self.topology.sizes
         # Each tile also pays for one copy of the first layer.
-        size = max(_FEWEST_TILE_ROWS, _TILE_VALUES // max(widths), n_inputs)
+        n_given = rows.rows.shape[1]
+        size = max(
+            _FEWEST_TILE_ROWS, _TILE_VALUES // max(*widths, n_given // 4), n_inputs // n_given
+        )
         return (rows.take(slice(at, at + size)) for at in range(0, len(rows.rows), size))
+
+
+@lean_kernel
+def _times_outer(values: np.ndarray, by_row: np.ndarray, by_column: np.ndarray) -> None:
+    for row in range(len(by_row)):
+        own, factor = values[row], by_row[row]
+        for column in range(len(by_column)):
+            own[column] *= factor * by_column[column]

@@ -9,10 +9,9 @@ import numpy as np
 from scipy.optimize import minimize
 
 from oml.learn.linear import Matrix
+from oml.learn.linear.matrix import Summer
 from oml.learn.network.curvature import Curvature
 from oml.learn.network.loss import Loss, Sums
-
-AddUp = Callable[[Callable[[Matrix], np.ndarray]], np.ndarray]
 
 # Progress is judged over so many iterations, since single ones are erratic.
 _WINDOW = 5
@@ -44,7 +43,7 @@ class Search:
     def __init__(
         self,
         loss: Loss,
-        add_up: AddUp,
+        add_up: Summer,
         stop: Stop,
         penalty: float,
         advance: Callable[[int], None],
