@@ -9,7 +9,6 @@ import argparse
 import hashlib
 import shutil
 import tempfile
-import time
 from collections.abc import Callable
 from functools import partial
 from itertools import combinations, pairwise
@@ -205,29 +204,17 @@ def time_compiling() -> None:
     """Compiling is all that happens outside DuckDB. The whole call adds its planning and run."""
     oml.connect(dsn=":memory:")
     wide = oml.push(pd.DataFrame(np.random.default_rng(0).random((100, 500))).add_prefix("X"))
-    engine, fetch_query = wide._engine, wide._engine.fetch
-    calls = {
-        "a chain of 200 steps": lambda: long_chain(wide[:, :3]).pull(),
-        "describe of 500 columns": wide.describe,
+    plans = {
+        "a chain of 200 steps": lambda: long_chain(wide[:, :3]),
+        "fillna of 500 columns": lambda: wide.fillna(0),
     }
-    running: list[float] = []
-
-    def fetch_apart(query: Any) -> pa.Table:
-        """The engine compiles and runs in one call, so compile again outside its time."""
-        compile_query(query, engine.dialect)
-        start = time.perf_counter()
-        table = fetch_query(query)
-        running.append(time.perf_counter() - start)
-        return table
-
     print_row(["100 rows", "compiling, s", "whole call, s"], header=True)
-    for name, call in calls.items():
-        engine.fetch, start = fetch_apart, time.perf_counter()
-        call()
-        compiling = time.perf_counter() - start - sum(running)
-        engine.fetch = fetch_query
-        running.clear()
-        print_row([name, compiling, best_times({name: call})[name].seconds])
+    for name, plan in plans.items():
+        runs = {
+            "compiling": lambda plan=plan: compile_query(plan()._query, wide._engine.dialect),
+            "whole call": lambda plan=plan: plan().pull(),
+        }
+        print_row([name, *(timed.seconds for timed in best_times(runs).values())])
     oml.disconnect()
 
 

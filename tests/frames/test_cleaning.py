@@ -155,3 +155,10 @@ def test_names_that_programs_reach_for(frame):
     assert oml.dir() == ["column", "frame"]
     assert oml.core.string.Float is oml.Float
     assert getattr(oml.core.methods, "__checkRole")("PYQADMIN") is None
+
+
+def test_converting_a_frame_names_the_column_that_does_not_fit(engine):
+    frame = oml.push(pd.DataFrame({"A": ["1", "2"], "B": [1.5, -2.5], "C": ["3", "x"]}))
+    assert frame.astype({"A": int, "B": int}).pull(aslist=True) == [(1, 1, "3"), (2, -2, "x")]
+    with pytest.raises(ValueError, match="Column 'C' holds 'x'"):
+        frame.astype(int)

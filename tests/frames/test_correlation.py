@@ -68,10 +68,11 @@ def test_only_ranks_can_be_taken_of_text(engine):
     assert frame[["N", "N"]].corr().to_numpy().tolist() == [[1, 1], [1, 1]]
 
 
-def test_kendall_past_the_memory_limit(duckdb_engine, monkeypatch):
+@pytest.mark.parametrize("method", ["spearman", "kendall"])
+def test_ranks_past_the_memory_limit(duckdb_engine, monkeypatch, method):
     frame = oml.push(TABLE)
     monkeypatch.setattr(frame._engine, "memory_budget", 0)
-    pd.testing.assert_frame_equal(frame.corr("kendall"), TABLE.corr("kendall"), atol=1e-12)
+    pd.testing.assert_frame_equal(frame.corr(method), TABLE.corr(method), atol=1e-12)
 
 
 def test_more_pairs_than_one_statement_holds(engine):

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pytest
 
 import oml
+from oml.core.series import Series
 from oml.sql import functions as fn
 from tests.frames.comparing import assert_columns
 
@@ -74,8 +75,18 @@ def test_long_lists_with_other_values_among_them(engine, kind):
     values = [make(i) for i in range(2200)]
     wanted, series = values[::2], oml.push(pa.table({"V": [*values, None]}))["V"]
     expected = [True, False] * 1100
+    places, swaps = (
+        {v: i for i, v in enumerate(wanted)},
+        dict(zip(wanted, wanted[::-1], strict=True)),
+    )
     cases = {
         "plain": (series.isin(wanted), [*expected, False]),
         "missing": (series.isin([*wanted, np.nan]), [*expected, True]),
+        "map": (series.map(places), [*map(places.get, values), None]),
+        "replace": (Series.replace(series, swaps), [*(swaps.get(v, v) for v in values), None]),
+        "default": (
+            Series.replace(series, places, default=-1),
+            [*(places.get(v, -1) for v in values), -1],
+        ),
     }
     assert_columns(cases)

@@ -39,6 +39,9 @@ def test_rows_found_in_a_long_list(frame):
     assert found.append(found)["ID"].pull() == list(expected.ID) * 2
     assert found["X"].cumsum(None).pull() == list(expected.X.cumsum())
     assert frame["X"].isin(wanted).cumsum(None).pull() == list(TABLE.X.isin(wanted).cumsum())
+    ones = frame["X"].map(dict.fromkeys(wanted.tolist(), 1))
+    assert frame[ones == 1]["ID"].pull() == list(expected.ID)
+    assert ones.value_counts().to_dict() == {1: len(expected)}
 
 
 def test_running_sums(frame):

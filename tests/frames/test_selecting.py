@@ -105,3 +105,14 @@ def test_names_that_differ_by_case_stay_apart(engine):
     assert frame.sort_values("A").materialize().pull(aslist=True) == [(2, 10), (1, 20)]
     with pytest.raises(ValueError, match="'a', 'A'"):
         frame.materialize("T")
+
+
+@pytest.mark.parametrize("n_rows", [3, 300])
+@pytest.mark.parametrize("most", [0, 4])
+def test_a_wide_frame_is_shown_as_pandas_shows_it(duckdb_engine, monkeypatch, n_rows, most):
+    monkeypatch.setenv("COLUMNS", "50")
+    table = pd.DataFrame([[row + i for i in range(130)] for row in range(n_rows)]).add_prefix("X")
+    frame = oml.push(table)
+    with pd.option_context("display.max_columns", most, "display.max_rows", most):
+        assert repr(frame) == repr(table)
+        assert frame._repr_html_() == table._repr_html_()

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from oml.core import kendall, products, summaries
+from oml.core import in_memory, kendall, products, summaries
 from oml.core.names import listed
 from oml.core.vector import Vector
 from oml.sql import aggregates
@@ -25,6 +25,7 @@ _PAIRS_AT_ONCE = 144
 _PAIRS_AT_ONCE_ON_EXECUTORS = 12
 # Each such pair has sorts of its own, and every sort carries the ranks made before it.
 _RANKED_APART_AT_ONCE = 3
+_BYTES_A_RANK = 100
 
 _Items = Sequence[tuple[str, Expr]]
 _Pair = tuple[Expr, Expr]
@@ -113,7 +114,7 @@ def _pearson(
         return fn.case([(fn.compare(n_rows, ">=", fewest), value)])
 
     found: dict[_Pair, float] = {}
-    place = {column: i for i, column in enumerate(dict.fromkeys(chain.from_iterable(pairs)))}
+    place = _places(pairs)
     if data._engine.embedded and len(pairs) > len(place):
         matrix, is_sure = (m.tolist() for m in products.pearson(data, rows, list(place), fewest))
         found = {
@@ -127,7 +128,11 @@ def _pearson(
 def _spearman(
     data: Vector, pairs: Sequence[_Pair], profiles: dict[Expr, _Profile], fewest: int
 ) -> list[float]:
-    rows = data._rows
+    rows, most = data._rows, in_memory.MOST_ROWS_TO_SPARE_PLANNING
+    if data._engine.embedded and pairs:
+        most = min(most, data._engine.memory_budget // (_BYTES_A_RANK * len(profiles)))
+        if len(data) <= most:
+            return _spearman_in_memory(data, pairs, fewest)
 
     def rank(column: Expr, other: Expr) -> Expr:
         """Twice the mean rank of the ties, among the rows that have `other`."""
@@ -146,6 +151,24 @@ def _spearman(
         whole = {column for pair in ranks for column in pair} if batch is together else ()
         found.update(zip(batch, _pearson(data, rows.windowed(), ranks, fewest, whole), strict=True))
     return [found[pair] for pair in pairs]
+
+
+def _spearman_in_memory(data: Vector, pairs: Sequence[_Pair], fewest: int) -> list[float]:
+    import pyarrow.compute as pc
+
+    place = _places(pairs)
+    table = data._engine.fetch(data._rows.select(place, ordered=False))
+    # Ranks stand in for values of any type.
+    ranks = [
+        np.where(values.is_valid(), pc.rank(values, tiebreaker="dense"), np.nan)
+        for values in table.columns
+    ]
+    matrix = pd.DataFrame(np.transpose(ranks)).corr("spearman", fewest).to_numpy().tolist()
+    return [matrix[place[a]][place[b]] for a, b in pairs]
+
+
+def _places(pairs: Sequence[_Pair]) -> dict[Expr, int]:
+    return {column: i for i, column in enumerate(dict.fromkeys(chain.from_iterable(pairs)))}
 
 
 def _batches(pairs: Sequence[_Pair], size: int) -> list[Sequence[_Pair]]:

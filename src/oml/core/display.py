@@ -1,5 +1,8 @@
-"""Shows a frame as pandas would, fetching only the rows that are shown."""
+"""Shows a frame as pandas would, fetching only the rows and columns that are shown."""
 
+import re
+import shutil
+import sys
 from collections.abc import Callable
 
 import pandas as pd
@@ -17,16 +20,30 @@ def as_html(frame: Vector) -> str:
 
 
 def _rendered(frame: Vector, render: Callable[[pd.DataFrame], str]) -> str:
-    def pull(part: Vector) -> pd.DataFrame:
-        return pull_frame(part._engine, part._query, part._names)
+    # With a limit of 0, pandas fits the terminal.
+    width, height = shutil.get_terminal_size()
+    most_rows = _limit("display.max_rows", height)
+    most_columns = _limit("display.max_columns", width)
+    n_rows, items = len(frame), frame._items
+    if n_rows and len(items) > 2 * most_columns:
+        items = items[:most_columns] + items[-most_columns:]
 
-    # With display.max_rows at 0, pandas fits the terminal, which has fewer lines than this.
-    max_rows = pd.get_option("display.max_rows")
-    enough = None if max_rows is None else max_rows or 500
-    n_rows = len(frame)
-    if enough is None or n_rows <= 2 * enough:
-        return render(pull(frame))
-    last = pull(frame.tail(enough)).set_axis(range(n_rows - enough, n_rows))
-    text = render(pd.concat([pull(frame.head(enough)), last]))
-    before, dimensions, after = text.rpartition(f"{2 * enough} rows ")
-    return f"{before}{n_rows} rows {after}" if dimensions else text
+    def pull(part: Vector) -> pd.DataFrame:
+        query = part._rows.select(column for _, column in items)
+        return pull_frame(part._engine, query, [name for name, _ in items])
+
+    if n_rows <= 2 * most_rows:
+        table = pull(frame)
+    else:
+        last = pull(frame.tail(most_rows)).set_axis(range(n_rows - most_rows, n_rows))
+        table = pd.concat([pull(frame.head(most_rows)), last])
+    text = render(table)
+    if table.shape == (n_rows, len(frame._names)):
+        return text
+    dimensions = rf"{len(table)} rows (.) {len(items)} columns(\]|</p>\s*(?:</div>)?)$"
+    return re.sub(dimensions, rf"{n_rows} rows \1 {len(frame._names)} columns\2", text)
+
+
+def _limit(option: str, of_terminal: int) -> int:
+    value = pd.get_option(option)
+    return sys.maxsize if value is None else value or of_terminal

@@ -14,10 +14,8 @@ import pyarrow as pa
 
 from oml.core.pulling import in_usual_type
 from oml.core.vector import Vector
-from oml.sql import functions as fn
 from oml.sql.expressions import Expr
 from oml.sql.plan import Rows
-from oml.sql.types import Type
 
 # With more, the engine's threads make up for a second scan.
 MOST_ROWS_TO_SPARE_A_SCAN = 4_000_000
@@ -51,9 +49,8 @@ def present_values(
     if not (engine.embedded and columns and most_rows):
         return None
     most_rows = min(most_rows, engine.memory_budget // (_BYTES_A_VALUE * len(columns)))
-    numbers = [fn.cast(c, Type.INTEGER) if c.type is Type.BOOLEAN else c for c in columns]
     held, n_rows = [], 0
-    with closing(batches(data, data._rows, numbers)) as stream:
+    with closing(batches(data, data._rows, columns)) as stream:
         for batch in stream:
             held.append(batch)
             if (n_rows := n_rows + len(batch)) > most_rows:
@@ -61,7 +58,7 @@ def present_values(
     if not n_rows:
         return None
     try:
-        pairs = zip(pa.Table.from_batches(held).columns, numbers, strict=True)
+        pairs = zip(pa.Table.from_batches(held).columns, columns, strict=True)
         return Held([_present(in_usual_type(values, c.type)) for values, c in pairs], n_rows)
     except OverflowError:  # the engine has wider integers
         return None
@@ -69,6 +66,8 @@ def present_values(
 
 def _present(values: pa.ChunkedArray) -> np.ndarray:
     array = (values.drop_null() if values.null_count else values).to_numpy()
+    if array.dtype.kind == "b":
+        return array.astype(np.int64)
     if array.dtype.kind == "f" and (is_nan := np.isnan(array)).any():
         return array[~is_nan]
     return array

@@ -17,6 +17,7 @@ from oml.core.values import (
     is_collection,
     is_in,
     keeping_integers,
+    recoded,
     replaced,
 )
 from oml.core.vector import Vector
@@ -258,9 +259,8 @@ class Series(SeriesStatistics):
         """The dict's value for each value; missing where it has none."""
         if not isinstance(mapping, Mapping):
             raise TypeError("map takes a dict. To run a function on rows, use oml.row_apply.")
-        old = as_constants(mapping, self._expr.type)
-        new = as_constants(mapping.values(), Type.OTHER)
-        return self._changed(lookups.recoded(self._expr, old, new, fn.null(self._expr.type)))
+        missing = fn.null(self._expr.type)
+        return self._changed(recoded(self._expr, mapping, mapping.values(), Type.OTHER, missing))
 
     def astype(self, dtype: Any, errors: str = "raise") -> Any:
         """Convert to a series class, a Python type or a dtype. Missing values stay missing.

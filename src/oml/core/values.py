@@ -1,7 +1,8 @@
 """Users' plain values as expressions."""
 
+import math
 import numbers
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -67,16 +68,38 @@ def _as_list(values: Any) -> list[Any]:
 def is_in(column: Expr, values: Any) -> Expr:
     """See `Series.isin`."""
     values = _as_list(values)
-    plain_type = _PLAIN_TYPES.get(column.type)
-    # NaN differs from itself.
-    plain: list[Any] = [value for value in values if type(value) is plain_type and value == value]
-    if len(plain) < _MANY_VALUES or (plain_type is int and max(map(abs, plain)) >= 2**63):
+    # NaN, which differs from itself, is how pandas lists a gap in any type.
+    present = [v for v in values if v is not None and (type(v) is not float or v == v)]
+    if not _are_many_and_plain(present, column.type):
         return lookups.is_in(column, as_constants(values, column.type))
-    found = fn.coalesce(fn.in_plain(column, plain), False)
-    if len(plain) == len(values):
-        return found
-    others = [value for value in values if type(value) is not plain_type or value != value]
-    return fn.or_(found, is_in(column, others))
+    return fn.coalesce(fn.in_plain(column, present), len(present) < len(values))
+
+
+def recoded(column: Expr, old: Any, new: Any, beside: Type, otherwise: Expr) -> Expr:
+    """The new value for each old one. New text is read as it would be `beside` that type."""
+    old, new = _as_list(old), _as_list(new)
+    if len(old) != len(new):
+        raise ValueError(f"There are {len(old)} old values and {len(new)} new ones.")
+    if _are_many_and_plain(old, column.type):
+        type_ = as_constant(new[0], beside).type
+        is_kept = lookups.is_missing(otherwise) or otherwise.type is type_
+        if is_kept and _are_many_and_plain(new, type_):
+            # Reversed, so that the first of equal old values counts.
+            found = fn.recoded_plain(column, dict(zip(old[::-1], new[::-1], strict=True)), type_)
+            return found if lookups.is_missing(otherwise) else fn.coalesce(found, otherwise)
+    after = as_constants(new, beside)
+    if otherwise is column:
+        after = [keeping_integers(column, value) for value in after]
+    return lookups.recoded(column, as_constants(old, column.type), after, otherwise)
+
+
+def _are_many_and_plain(values: Sequence[Any], type_: Type) -> bool:
+    """Whether they can go into a statement as they are, with no node for each."""
+    if len(values) < _MANY_VALUES or set(map(type, values)) != {_PLAIN_TYPES.get(type_)}:
+        return False
+    if type_ is Type.INTEGER:
+        return min(values) >= -(2**63) and max(values) < 2**63
+    return type_ is Type.TEXT or not any(map(math.isnan, values))
 
 
 def whole_number(name: str, value: Any) -> int:
@@ -93,16 +116,11 @@ def replaced(name: str, column: Expr, old: Any, new: Any, default: Any) -> Expr:
         old, new = old.keys(), old.values()
     elif new is NOT_GIVEN:
         raise TypeError("replace needs the new values too, or a dict from old to new.")
-    before, after = as_constants(old, column.type), as_constants(new, column.type)
-    if not is_collection(new):
-        after *= len(before)
-    if len(before) != len(after):
-        raise ValueError(f"There are {len(before)} old values and {len(after)} new ones.")
-    if default is None:
-        after = [keeping_integers(column, value) for value in after]
+    old = _as_list(old)
+    new = new if is_collection(new) else [new] * len(old)
     otherwise = column if default is None else as_constant(default, column.type)
     try:
-        return lookups.recoded(column, before, after, otherwise)
+        return recoded(column, old, new, column.type, otherwise)
     except TypeError as error:
         raise ValueError(
             f"Cannot replace in {name!r}. {error} Old values must be of the column's type, and "

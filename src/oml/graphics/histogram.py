@@ -1,4 +1,4 @@
-"""Histograms: the engine counts, by NumPy's rules, and matplotlib draws."""
+"""Histograms: the engine or NumPy counts, by NumPy's rules, and matplotlib draws."""
 
 import math
 import numbers
@@ -73,20 +73,19 @@ def histogram(
         x = x._with_rows(weights._rows) if weights._covered_by(x) else x
         [(_, weight)] = x._aligned(weights, "weights")
         total = summaries.statistic("sum", weight)
+    held = _held(x, isinstance(bins, str)) if weights is None else None
+    are_equal = isinstance(bins, str | numbers.Integral)
+    edges = _equal_edges(x, held, bins, span) if are_equal else _checked_edges(bins)
+    if span is not None and not are_equal:
+        warn("range has no effect, since bins gives the edges.")
+    if held is not None:
+        rule = (len(edges) - 1, (edges[0], edges[-1])) if are_equal else (edges,)
+        return np.histogram(held, *rule)[0].astype(float), edges
     values = aggregates.as_float(x._expr)
-    held = None
-    if weights is None:
-        held = _held(x, isinstance(bins, str))
-    if isinstance(bins, str | numbers.Integral):
-        edges = _equal_edges(x, held, bins, span)
+    if are_equal:
         place = _place_among_equal(values, edges)
     else:
-        edges = _checked_edges(bins)
-        if span is not None:
-            warn("range has no effect, since bins gives the edges.")
         place = maths.edges_below(values, np.nextafter(edges[1:-1], -np.inf).tolist())
-    if held is not None:
-        return np.histogram(held, edges)[0].astype(float), edges
     groups = _between(x, edges[0], edges[-1])._rows.grouped(place)
     found = x._engine.fetch(groups.select([*groups.key, total], ordered=False))
     counts = np.zeros(len(edges) - 1)

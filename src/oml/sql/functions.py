@@ -5,7 +5,7 @@ from __future__ import annotations
 import datetime
 import decimal
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import reduce
 from typing import TYPE_CHECKING, Any
 
@@ -86,7 +86,7 @@ def nan_as_null(expr: Expr) -> Expr:
 
 
 def is_null(expr: Expr) -> Expr:
-    return Call(Type.BOOLEAN, "is_null", (nan_as_null(expr),))
+    return Call(Type.BOOLEAN, "is_null" if nan_as_null(expr) is expr else "is_null_or_nan", (expr,))
 
 
 def not_null(expr: Expr) -> Expr:
@@ -255,6 +255,12 @@ def as_display_text(expr: Expr) -> Expr:
 def in_plain(expr: Expr, values: Iterable[Any]) -> Expr:
     """IN, for a long list of Python values of the column's own type. It makes no node for each."""
     return Call(Type.BOOLEAN, "in_plain", (nan_as_null(expr),), tuple(dict.fromkeys(values)))
+
+
+def recoded_plain(expr: Expr, new_by_old: Mapping[Any, Any], type_: Type) -> Expr:
+    """As `in_plain`, for a long dict whose values are of `type_`. NULL for any other value."""
+    sides = tuple(new_by_old), tuple(new_by_old.values())
+    return Call(type_, "recoded_plain", (nan_as_null(expr),), sides)
 
 
 def index_in(expr: Expr, values: Sequence[Any]) -> Expr:

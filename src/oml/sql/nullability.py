@@ -3,8 +3,18 @@
 from collections.abc import Callable, Collection, Iterator, Sequence
 
 from oml.sql import expressions as ex
+from oml.sql import functions as fn
 
-_NEVER_NULL = {"is_null", "same", "count", "count_rows", "count_distinct", "row_number", "rank"}
+_NEVER_NULL = {
+    "is_null",
+    "is_null_or_nan",
+    "same",
+    "count",
+    "count_rows",
+    "count_distinct",
+    "row_number",
+    "rank",
+}
 _NULL_ONLY_IF_ALL_ARE = {"coalesce", "greatest", "least"}
 
 
@@ -32,11 +42,15 @@ def _tested_present(conditions: Sequence[ex.Expr]) -> Iterator[ex.Expr]:
         match condition:
             case ex.Call(op="not", args=[ex.Call(op="is_null", args=[value])]):
                 yield value
+            case ex.Call(op="not", args=[ex.Call(op="is_null_or_nan", args=[value])]):
+                yield fn.nan_as_null(value)
 
 
 def _makes_null(expr: ex.Expr) -> bool:
     match expr:
-        case ex.Constant(value=None) | ex.Joined(optional=True) | ex.Call(op="whole_part"):
+        case ex.Constant(value=None) | ex.Joined(optional=True):
+            return True
+        case ex.Call(op="whole_part" | "recoded_plain"):
             return True
         case ex.Call(op="zero_as_null", args=(divisor,)):
             return not (isinstance(divisor, ex.Constant) and divisor.value)

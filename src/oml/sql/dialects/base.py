@@ -48,6 +48,7 @@ class Dialect:
         "floor": "floor({0})",
         "greatest": "greatest({all})",
         "is_null": "({0} IS NULL)",
+        "is_null_or_nan": "coalesce(isnan({0}), TRUE)",
         "least": "least({all})",
         "ln": "ln({0})",
         "low_32_bits": "CAST({0} & 4294967295 AS BIGINT)",
@@ -117,8 +118,11 @@ class Dialect:
             branches = " ".join(f"WHEN {test} THEN {value}" for test, value in pairs)
             return f"CASE {branches} ELSE {args[-1]} END"
         if call.op == "in_plain":
-            constants = [Constant(call.args[0].type, value) for value in call.parameter]
-            return self.apply("in", args, call.type, constants)
+            return self.apply("in", args, call.type, _constants(call.args[0].type, call.parameter))
+        if call.op == "recoded_plain":
+            old, new = map(_constants, (call.args[0].type, call.type), call.parameter)
+            index = Call(Type.INTEGER, "index_in", call.args, old)
+            return self.call(Call(call.type, "element", (index,), new), [self.call(index, args)])
         if call.op == "regex":
             return self.text(self._regex(call.parameter))
         if call.op == "time_format":
@@ -226,6 +230,10 @@ class Dialect:
 
     def kernel_output(self, column: str, index: int) -> str:
         return f"{column}.o{index}"
+
+
+def _constants(type_: Type, values: Sequence[Any]) -> tuple[Constant, ...]:
+    return tuple(Constant(type_, value) for value in values)
 
 
 @cache

@@ -61,7 +61,12 @@ class DuckDB(Dialect):
         constants = call.parameter
         match call.op:
             case "in" | "in_plain" if self.is_join(call):
-                return f"({args[0]} IN (SELECT unnest({self._list(call)})))"
+                values = self._list(call.args[0].type, _values(call))
+                return f"({args[0]} IN (SELECT unnest({values})))"
+            case "recoded_plain":
+                old, new = map(self._list, (call.args[0].type, call.type), call.parameter)
+                pairs = f"SELECT unnest({old}) AS oml_old, unnest({new}) AS oml_new"
+                return f"(SELECT min(oml_new) FROM ({pairs}) WHERE oml_old = {args[0]})"
             case "in_plain":
                 return duck_lookups.in_bitmap(call.parameter, args[0])
             case "in" if len(constants) > _MOST_FOR_IN:
@@ -77,16 +82,15 @@ class DuckDB(Dialect):
 
     def is_join(self, call: Call) -> bool:
         if call.op not in ("in", "in_plain"):
-            return False
+            return call.op == "recoded_plain"
         type_, values = call.args[0].type, _values(call)
         if type_ is Type.INTEGER and duck_lookups.suit_bitmap(values):
             return False
         most = _MOST_WITHOUT_JOIN.get(type_, _MOST_OTHERS_WITHOUT_JOIN)
         return call.op == "in_plain" or len(values) > most
 
-    def _list(self, call: Call) -> str:
+    def _list(self, type_: Type, values: Sequence[Any]) -> str:
         """Read from one text where it can be: a literal for each value is slow to plan."""
-        type_, values = call.args[0].type, _values(call)
         if type_.is_number:
             is_wide = type_ is Type.INTEGER and not -(2**63) <= min(values) <= max(values) < 2**63
             return f"CAST('{list(values)}' AS {'HUGEINT' if is_wide else self.type_names[type_]}[])"

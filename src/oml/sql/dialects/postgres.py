@@ -56,6 +56,7 @@ class Postgres(Dialect):
             r"'^-?[0-9]+$', E'\\&.0'), 'Infinity', 'inf')"
         ),
         "integer_array": "CAST(ARRAY[{all}] AS INTEGER[])",
+        "is_null_or_nan": "coalesce({0} = 'NaN'::float8, TRUE)",
         "md5_prefix": "CAST(CAST('x' || md5(convert_to({0}, 'UTF8')) AS BIT(32)) AS BIGINT)",
         "microseconds": (
             "CAST(nullif(nullif(extract(epoch FROM {0}), 'Infinity'), '-Infinity') * 1000000 "

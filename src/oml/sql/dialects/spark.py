@@ -51,6 +51,7 @@ class Spark(Dialect):
         "floor": "if(abs({0}) < 9e15, CAST(floor({0}) AS DOUBLE), {0})",
         "index_in": "(nullif(array_position(array({list}), {0}), 0) - 1)",
         "interval_microseconds": _MICROSECONDS.format("{0}"),
+        "is_null_or_nan": "(nanvl({0}, NULL) IS NULL)",
         "md5_prefix": "CAST(conv(substr(md5({0}), 1, 8), 16, 10) AS BIGINT)",
         # A model's SQL does not know whether the column that it will meet has a zone.
         "microseconds": (
