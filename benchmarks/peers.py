@@ -7,6 +7,7 @@ import logging
 import os
 from collections.abc import Sequence
 from contextlib import suppress
+from typing import NamedTuple
 
 import lightgbm
 import numpy as np
@@ -29,23 +30,39 @@ def leaf_rows(n_rows: int) -> int:
     return max(10, round(n_rows / 2 * 0.0005))
 
 
+class Size(NamedTuple):
+    """With no `leaf`, leaves are as large as ours are by default."""
+
+    n_trees: int = N_TREES
+    depth: int = DEPTH
+    leaf: int | None = None
+
+    def leaf_rows(self, n_rows: int) -> int:
+        return self.leaf or leaf_rows(n_rows)
+
+
+USUAL = Size()
+
+
 class LightGBM:
-    def __init__(self, x: np.ndarray, y: np.ndarray, categorical: Sequence[int] = ()) -> None:
+    def __init__(
+        self, x: np.ndarray, y: np.ndarray, categorical: Sequence[int] = (), size: Size = USUAL
+    ) -> None:
         settings = {
             "objective": "binary",
             "boosting": "rf",
             "bagging_freq": 1,
             "bagging_fraction": 0.5,
             "feature_fraction_bynode": 0.5,
-            "max_depth": DEPTH,
-            "num_leaves": max(2, len(y) // 2 // leaf_rows(len(y))),
+            "max_depth": size.depth,
+            "num_leaves": min(max(2, len(y) // 2 // size.leaf_rows(len(y))), 2**17),
             "max_bin": BINS,
-            "min_data_in_leaf": leaf_rows(len(y)),
+            "min_data_in_leaf": size.leaf_rows(len(y)),
             "num_threads": N_THREADS,
             "verbose": -1,
         }
         data = lightgbm.Dataset(x, y, categorical_feature=list(categorical), params=settings)
-        self._model = lightgbm.train(settings, data, N_TREES)
+        self._model = lightgbm.train(settings, data, size.n_trees)
 
     def probabilities(self, x: np.ndarray) -> np.ndarray:
         return self._model.predict(x, num_threads=N_THREADS)
@@ -57,17 +74,19 @@ class LightGBM:
 
 
 class XGBoost:
-    def __init__(self, x: np.ndarray, y: np.ndarray, categorical: Sequence[int] = ()) -> None:
+    def __init__(
+        self, x: np.ndarray, y: np.ndarray, categorical: Sequence[int] = (), size: Size = USUAL
+    ) -> None:
         settings = {
             "objective": "binary:logistic",
             "eta": 1,
             "lambda": 1e-5,
-            "num_parallel_tree": N_TREES,
+            "num_parallel_tree": size.n_trees,
             "subsample": 0.5,
             "colsample_bynode": 0.5,
-            "max_depth": DEPTH,
+            "max_depth": size.depth,
             "max_bin": BINS,
-            "min_child_weight": leaf_rows(len(y)) / 4,
+            "min_child_weight": size.leaf_rows(len(y)) / 4,
             "nthread": N_THREADS,
         }
         kinds = ["c" if i in categorical else "q" for i in range(x.shape[1])]
@@ -86,13 +105,15 @@ class XGBoost:
 class ScikitLearn:
     """It has no splits by subsets, so a category's codes count as numbers."""
 
-    def __init__(self, x: np.ndarray, y: np.ndarray, categorical: Sequence[int] = ()) -> None:
+    def __init__(
+        self, x: np.ndarray, y: np.ndarray, categorical: Sequence[int] = (), size: Size = USUAL
+    ) -> None:
         self._model = self._forest(
-            n_estimators=N_TREES,
+            n_estimators=size.n_trees,
             max_samples=0.5,
             max_features=0.5,
-            max_depth=DEPTH,
-            min_samples_leaf=leaf_rows(len(y)),
+            max_depth=size.depth,
+            min_samples_leaf=size.leaf_rows(len(y)),
             n_jobs=N_THREADS,
             random_state=0,
         ).fit(self._prepared(x, categorical), y)
@@ -105,7 +126,8 @@ class ScikitLearn:
         return x
 
     def probabilities(self, x: np.ndarray) -> np.ndarray:
-        return self._model.predict_proba(self._prepared(x, self._categorical))[:, 1]
+        found = self._model.predict_proba(self._prepared(x, self._categorical))
+        return found[:, 1] if found.shape[1] == 2 else found
 
     def mean_nodes(self) -> float:
         return np.mean([tree.tree_.node_count for tree in self._model.estimators_])

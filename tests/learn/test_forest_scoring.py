@@ -11,6 +11,8 @@ from tests.learn.forests import assert_same, mixed_table, naive_codes, naive_sco
 CASES = {
     "usual": ({}, {}),
     "three classes": ({"n_classes": 3, "n_levels": 40}, {}),
+    "nine classes": ({"n_classes": 9}, {}),
+    "many classes and trees": ({"n_classes": 21}, {"n_trees": 23}),
     "many bins": ({"max_bins": 254, "n_levels": 300}, {"mtry": 0}),
     "64 bins": ({"max_bins": 64, "n_levels": 64}, {"mtry": 0}),
     "deep": ({}, {"max_depth": 100, "min_rows_node": 1, "min_rows_split": 2}),

@@ -1,3 +1,5 @@
+import pytest
+
 import oml
 from oml.fitted import archive
 from oml.training.ids import count_ids
@@ -40,3 +42,20 @@ def test_ids_are_counted_in_parts_where_memory_is_short(duckdb_engine, monkeypat
     assert count_ids(ids._engine, lopsided._rows, lopsided._expr) == (9000, 0)
     texts = oml.push([f"c{n}" for n in [*range(5000), 7, 8]])
     assert count_ids(ids._engine, texts._rows, texts._expr) == (2, 0)
+
+
+@pytest.mark.parametrize("treatment", ["AUTO", "MEAN_MODE"])
+def test_rows_fetched_once_give_the_model_of_rows_streamed(duckdb_engine, monkeypatch, treatment):
+    table = customers(50_000)
+    frame = oml.push(table.assign(SHOP=(table.ID % 90).astype(str).where(table.AGE > 25)))
+    settings = {"ODMS_MISSING_VALUE_TREATMENT": f"ODMS_MISSING_VALUE_{treatment}"}
+
+    def fit():
+        model = oml.rf(RFOR_NUM_TREES=3, **settings).fit(frame, "BUY", case_id="ID")
+        return archive.to_bytes(model._fitted)
+
+    with monkeypatch.context() as patched:
+        patched.delattr("oml.training.preparation._sampled")
+        fetched_once = fit()
+    monkeypatch.setattr("oml.training.preparation._MOST_FETCHED_BYTES", 0)
+    assert fit() == fetched_once

@@ -2,6 +2,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 
 import oml
@@ -170,3 +171,48 @@ def test_each_row_is_scored_once_a_query(duckdb_engine, monkeypatch):
     chosen = scored[scored["PROBABILITY_OF_1"] > 0.5][scored["AGE"] > 50]
     chosen.sort_values("PROBABILITY").head(9).pull()
     assert sum(sizes) == (TABLE.AGE > 50).sum()
+
+
+_SHAPES = {
+    "as it is": lambda f: f,
+    "no rows": lambda f: f[f["AGE"] > 1000],
+    "sorted": lambda f: f.sort_values(["AGE", "REGION"], ascending=False),
+    "sorted by the score": lambda f: f.sort_values("PROBABILITY"),
+    "the best": lambda f: f.sort_values("PROBABILITY").tail(9),
+    "the first": lambda f: f.head(9),
+    "filtered by the score": lambda f: f[f["PREDICTION"] == 1],
+    "mixed with a column": lambda f: (f["PROBABILITY"] * f["AGE"] + 1).to_frame("GAIN"),
+    "twice": lambda f: f.concat({"AGAIN": f["PREDICTION"]}),
+}
+
+
+@pytest.mark.parametrize("shape", _SHAPES.values(), ids=_SHAPES)
+def test_a_pull_or_stream_of_scores_equals_a_table_of_them(duckdb_engine, monkeypatch, shape):
+    monkeypatch.setattr("oml.engines.client_scores._PIECE_BYTES", 1)
+    frame = oml.push(customers(40_000))
+    monkeypatch.setattr("oml.sql.kernels._BATCH_BYTES", 1)
+    model = oml.rf(RFOR_NUM_TREES=3).fit(frame.head(2000), "BUY", case_id="ID")
+    scored = model.predict(frame, frame[["ID", "AGE", "REGION"]], proba=True)
+    found, expected = shape(scored), rows_of(shape(scored.materialize()).pull())
+    assert rows_of(found.pull()) == expected
+    assert rows_of(pa.table(found).to_pandas()) == expected
+
+
+@pytest.mark.in_subset
+@pytest.mark.parametrize("treatment", ["AUTO", "MEAN_MODE"])
+def test_many_levels_are_coded_in_the_kernel_as_in_sql(engine, treatment):
+    rng = np.random.default_rng(0)
+    shops = rng.integers(0, 60, 3000)
+    table = pd.DataFrame({"SHOP": [f"s{n}" for n in shops], "Y": shops % 3 + rng.normal(size=3000)})
+    settings = {"ODMS_MISSING_VALUE_TREATMENT": f"ODMS_MISSING_VALUE_{treatment}"}
+    model = oml.rf("regression", RFOR_NUM_TREES=3, **settings).fit(oml.push(table), "Y")
+    [shop], names = model._fitted.attributes, [*table.SHOP.unique(), "S1", "new", None]
+    places = {
+        level: min(place, 31)
+        for place, level in enumerate(
+            table.SHOP.value_counts().sort_index().sort_values(ascending=False, kind="stable").index
+        )
+    }
+    codes = np.array([[places.get(name, shop.fill) for name in names]], float)
+    found = model.predict(oml.push(pd.DataFrame({"SHOP": names})))["PREDICTION"].pull()
+    assert found == model._fitted.estimator.score(codes)[0].tolist()

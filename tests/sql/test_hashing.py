@@ -1,10 +1,11 @@
 import hashlib
 
+import numpy as np
 import pandas as pd
 import pytest
 
 import oml
-from oml.sql.hashing import hash_of
+from oml.sql.hashing import begun, hash_of
 
 MASK = 2**32 - 1
 DIGEST = hashlib.md5(repr((0, "salt")).encode()).hexdigest()
@@ -37,3 +38,7 @@ def test_the_engine_computes_the_documented_hash(engine, values):
     frame = oml.push(pd.DataFrame({"V": pd.array(values)}))
     hashed = frame._frame([("H", hash_of(frame._columns, "salt"))])
     assert hashed["H"].pull() == [naive_hash(value) for value in values]
+    start, rest = begun(hashed._columns[0])
+    assert (start is hashed._columns[0]) == isinstance(values[0], str)
+    fetched = np.array(frame._frame([("S", start)])["S"].pull(), float)
+    assert rest.finish(fetched).tolist() == hashed["H"].pull()

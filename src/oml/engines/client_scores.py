@@ -1,46 +1,113 @@
-"""Scores a query's result as it streams in, for queries that only hand scores on.
+"""Scores a query's rows as they stream in, for queries that do not filter or group by the scores.
 
-That spares an embedded engine a call into Python for each small batch.
+That spares an embedded engine a call into Python for each small batch. What is computed from the
+scores, and the order of the rows, is left to a second query over them.
 """
 
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
 
+import numpy as np
 import pyarrow as pa
 
-from oml.sql.expressions import Expr, Score, ScoreOutput, walk
+from oml.sql.expressions import Call, Constant, Expr, Field, Score, ScoreOutput, SortKey, walk
 from oml.sql.kernels import run_scorer
-from oml.sql.plan import Query
+from oml.sql.plan import Query, Rows, Scan, Stage
+from oml.sql.types import Type
+
+# The table that the second query reads.
+SCORED = Scan("oml_scored", keeps_order=True)
+_PLACE = Field(Type.INTEGER, SCORED, "place")
+_PIECE_BYTES = 2**23
+# These come back from Arrow as they went.
+_SIMPLE = (Type.BOOLEAN, Type.INTEGER, Type.FLOAT, Type.TEXT)
 
 
 @dataclass(frozen=True)
 class ClientScores:
-    """`source` gives the scorer's inputs, and then the `plain` columns."""
+    """`source` gives the scorer's inputs, and then the other columns that are needed."""
 
     source: Query
     score: Score
-    plain: tuple[Expr, ...]
     columns: tuple[Expr, ...]
+    order: tuple[SortKey, ...]
+    # The outputs and the other columns, and what is computed from them, over `SCORED`.
+    moved: dict[Expr, Expr]
 
     @classmethod
     def of(cls, query: Query) -> "ClientScores | None":
-        """None if the engine needs the scores itself, or would have to sort their inputs."""
+        """None if the engine needs the scores itself."""
         rows = query.rows
-        scores = {column.score for column in query.columns if isinstance(column, ScoreOutput)}
-        if len(scores) != 1 or not rows.comes_in_order:
+        order = rows.ordering if query.ordered and not rows.comes_in_order else ()
+        wanted = [*query.columns, *(key.expr for key in order)]
+        nodes = list(walk(wanted, children=lambda e: () if isinstance(e, Score) else e.children))
+        scores = [expr for expr in nodes if isinstance(expr, Score)]
+        if len(scores) != 1:
             return None
         [score] = scores
-        plain = tuple(column for column in query.columns if not isinstance(column, ScoreOutput))
-        if not score.inputs or score in walk([*plain, *rows.all_conditions]):
+        # A stage, such as a limit, may have sorted its rows by the score already.
+        stage_order = [key.expr for key in rows.ordering] if isinstance(rows.source, Stage) else []
+        # To sort, all outputs are held at once, though the result may need only the largest.
+        holds_too_much = order and score.scorer.n_outputs > 2 * len(query.columns)
+        if (
+            not score.inputs
+            or holds_too_much
+            or score in walk([*rows.all_conditions, *stage_order])
+        ):
             return None
-        return cls(query._replace(columns=(*score.inputs, *plain)), score, plain, query.columns)
+        scored: dict[Expr, None] = {score: None}
+        for expr in nodes:
+            if any(child in scored for child in expr.children):
+                scored[expr] = None
+        calls = [expr for expr in scored if not isinstance(expr, Score | ScoreOutput)]
+        read = [*(arg for call in calls for arg in call.children), *(key.expr for key in order)]
+        read = [expr for expr in read if expr not in scored and not isinstance(expr, Constant)]
+        if not all(isinstance(c, Call) for c in calls) or any(e.type not in _SIMPLE for e in read):
+            return None
+        plain = dict.fromkeys([*(c for c in query.columns if c not in scored), *read])
+        held = [*plain, *(expr for expr in scored if isinstance(expr, ScoreOutput))]
+        moved: dict[Expr, Expr] = {e: Field(e.type, SCORED, f"c{i}") for i, e in enumerate(held)}
+        for call in calls:
+            args = tuple(a if isinstance(a, Constant) else moved[a] for a in call.children)
+            moved[call] = replace(call, args=args)  # type: ignore[call-arg]
+        source = rows.select([*score.inputs, *plain], ordered=query.ordered and not order)
+        return cls(source, score, query.columns, order, moved)
 
-    def complete(self, batch: pa.RecordBatch) -> pa.RecordBatch:
-        """A batch of `source` as a batch of the query."""
+    def scored(self, batch: pa.RecordBatch) -> pa.RecordBatch:
+        """A batch of `source` as one of `SCORED`."""
         n_inputs = len(self.score.inputs)
         outputs = run_scorer(self.score.scorer, batch.select(range(n_inputs)))
-        plain = iter(batch.columns[n_inputs:] if self.plain else ())
-        arrays = [
-            outputs[column.index] if isinstance(column, ScoreOutput) else next(plain)
-            for column in self.columns
-        ]
-        return pa.record_batch(arrays, names=[f"o{i}" for i in range(len(arrays))])
+        arrays = [batch.column(place) for place in range(n_inputs, batch.num_columns)]
+        arrays += [outputs[expr.index] for expr in self.moved if isinstance(expr, ScoreOutput)]
+        return pa.record_batch(arrays, names=[f"c{i}" for i in range(len(arrays))])
+
+    def results(
+        self, scored: Iterable[pa.RecordBatch], run: Callable[[Query, pa.Table], pa.Table]
+    ) -> Iterator[pa.Table]:
+        """The query's result in pieces; none if it is empty. `run` is given `SCORED`'s rows."""
+        piece, n_bytes = [], 0
+        for batch in scored:
+            piece.append(batch)
+            n_bytes += batch.get_total_buffer_size()
+            if n_bytes > _PIECE_BYTES and not self.order:
+                yield self._result(pa.Table.from_batches(piece), run)
+                piece, n_bytes = [], 0
+        if piece:
+            yield self._result(pa.Table.from_batches(piece), run)
+
+    def _result(self, table: pa.Table, run: Callable[[Query, pa.Table], pa.Table]) -> pa.Table:
+        columns = [self.moved[column] for column in self.columns]
+        found = {c: table[c.name] for c in columns if isinstance(c, Field)}
+        computed = list(dict.fromkeys(column for column in columns if column not in found))
+        if self.order:
+            order = tuple(
+                key._replace(expr=self.moved.get(key.expr, key.expr)) for key in self.order
+            )
+            table = table.append_column(_PLACE.name, [np.arange(len(table))])
+            query = Rows(SCORED, (), order=order).select([_PLACE, *computed])
+            places, *values = run(query, table).columns
+            found = {column: own.take(places) for column, own in found.items()}
+        else:
+            values = run(Rows(SCORED, ()).select(computed), table).columns if computed else []
+        by_column = {**found, **dict(zip(computed, values, strict=True))}
+        return pa.table([by_column[c] for c in columns], [f"o{i}" for i in range(len(columns))])

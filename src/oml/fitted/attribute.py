@@ -4,8 +4,11 @@ import datetime
 import re
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import cached_property
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from oml.fitted import answers
 from oml.sql import functions as fn
@@ -86,7 +89,7 @@ class Attribute:
         return is_code or KIND_OF_FAMILY.get(type_.family) is self.kind
 
     def encode(self, column: Expr | None) -> Expr:
-        """A FLOAT expression. Training and both forms of scoring all read this one."""
+        """A FLOAT expression."""
         if column is None or self.kind is Kind.EMPTY:
             value = fn.null(Type.FLOAT)
         elif self.kind is Kind.CATEGORY:
@@ -101,3 +104,17 @@ class Attribute:
             value = fn.microseconds(column)
         value = fn.cast(value, Type.FLOAT)
         return value if self.fill is None else fn.coalesce(value, self.fill)
+
+    def encode_texts(self, texts: pa.Array) -> np.ndarray:
+        """What `encode` gives for a column of text that is at hand."""
+        known, values = self._lookup
+        if self.kind is Kind.ANSWER:
+            texts = pc.utf8_lower(pc.utf8_trim(texts, " "))
+        return values[pc.index_in(texts, known).fill_null(len(known)).to_numpy()]
+
+    @cached_property
+    def _lookup(self) -> tuple[pa.Array, np.ndarray]:
+        """The known texts, and the value of each and then of all others."""
+        codes = {level: min(place, self.last_code) for place, level in enumerate(self.levels)}
+        known = answers.AS_NUMBER if self.kind is Kind.ANSWER else codes
+        return pa.array(list(known), pa.string()), np.array([*known.values(), self.fill], float)

@@ -1,9 +1,9 @@
 """What an engine hands over for a model's attributes, and how that becomes a matrix.
 
-SQL encodes every attribute but the words of free text, whose column comes once, as text.
+SQL encodes most attributes. Free text, and a category with many levels, come once, as text.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,40 +16,66 @@ from oml.sql.expressions import Expr, Scorer
 from oml.sql.kernels import NoSqlForm, as_matrix, rows_per_batch
 from oml.sql.types import Type
 
+# With more levels, a hash table here is quicker than an engine's lookup among constants.
+_MOST_LEVELS_IN_SQL = 32
+
 
 class Inputs:
-    """For the attributes at the places `used`. A text's weights depend on all of its words."""
+    """For the attributes at the places `used`. A text's weights depend on all of its words.
 
-    def __init__(self, attributes: Sequence[Attribute], used: Sequence[int]) -> None:
+    `as_text` names further columns of text to encode here.
+    """
+
+    def __init__(
+        self, attributes: Sequence[Attribute], used: Sequence[int], as_text: Collection[str] = ()
+    ) -> None:
         self._used = [attributes[place] for place in used]
         self._plain = [at for at, a in enumerate(self._used) if a.kind is not Kind.WORD]
-        self._texts: dict[str, tuple[Vocabulary, np.ndarray]] = {}
+        # By their places among the plain ones.
+        self._coded = {
+            place: attribute
+            for place, attribute in enumerate(self._used[at] for at in self._plain)
+            if len(attribute.levels) > _MOST_LEVELS_IN_SQL or attribute.name in as_text
+        }
+        self._free: dict[str, tuple[Vocabulary, np.ndarray]] = {}
         row_of = {attribute.label: at for at, attribute in enumerate(self._used)}
         for name in dict.fromkeys(a.name for a in self._used if a.kind is Kind.WORD):
             own = [attribute for attribute in attributes if attribute.name == name]
             vocabulary = Vocabulary([a.subname or "" for a in own], [a.rarity for a in own])
-            self._texts[name] = vocabulary, np.array([row_of.get(a.label, -1) for a in own])
+            self._free[name] = vocabulary, np.array([row_of.get(a.label, -1) for a in own])
 
     def __len__(self) -> int:
         return len(self._used)
 
     @property
-    def has_text(self) -> bool:
-        return bool(self._texts)
+    def text_names(self) -> list[str]:
+        return [*self._free, *(attribute.name for attribute in self._coded.values())]
 
     def columns(
         self, given: Mapping[str, Expr], before: Sequence[Expr] = (), after: Sequence[Expr] = ()
     ) -> list[Expr]:
         """What to select: the texts, and then numbers only."""
-        texts = (fn.cast(given.get(name, fn.null(Type.TEXT)), Type.TEXT) for name in self._texts)
-        plain = (self._used[at].encode(given.get(self._used[at].name)) for at in self._plain)
+        texts = (fn.cast(given.get(n, fn.null(Type.TEXT)), Type.TEXT) for n in self.text_names)
+        in_sql = (self._used[at] for n, at in enumerate(self._plain) if n not in self._coded)
+        plain = (attribute.encode(given.get(attribute.name)) for attribute in in_sql)
         return [*texts, *(fn.cast(number, Type.FLOAT) for number in (*before, *plain, *after))]
+
+    def encoded(self, columns: Sequence[Expr], n_before: int) -> list[Expr]:
+        """`matrix` in SQL."""
+        if self._free:
+            raise NoSqlForm("A model of free text has no form in plain SQL. Score it with predict.")
+        numbers = list(columns[len(self._coded) :])
+        for (place, attribute), text in zip(self._coded.items(), columns, strict=False):
+            numbers.insert(n_before + place, attribute.encode(text))
+        return numbers
 
     def matrix(self, batch: pa.RecordBatch, n_before: int = 0) -> np.ndarray:
         """From a batch of `columns`: a row for each of `before`, the attributes and `after`."""
-        if not self._texts:
+        if self._coded:
+            batch = self._with_codes(batch, n_before)
+        if not self._free:
             return as_matrix(batch)
-        n_texts, n_plain = len(self._texts), len(self._plain)
+        n_texts, n_plain = len(self._free), len(self._plain)
         result = np.zeros((batch.num_columns - n_texts - n_plain + len(self), len(batch)))
         values = result[n_before : n_before + len(self)]
         if batch.num_columns > n_texts:
@@ -57,16 +83,23 @@ class Inputs:
             before, plain, after = np.split(numbers, [n_before, n_before + n_plain])
             result[:n_before], result[n_before + len(self) :] = before, after
             values[self._plain] = plain
-        for texts, (vocabulary, row_of) in zip(batch.columns, self._texts.values(), strict=False):
+        for texts, (vocabulary, row_of) in zip(batch.columns, self._free.values(), strict=False):
             rows, words, weights = vocabulary.weights(texts)
             used = row_of[words] >= 0
             values[row_of[words[used]], rows[used]] = weights[used]
         return result
 
+    def _with_codes(self, batch: pa.RecordBatch, n_before: int) -> pa.RecordBatch:
+        arrays, first = batch.columns, len(self._free)
+        texts = [arrays.pop(first) for _ in self._coded]
+        for (place, attribute), own in zip(self._coded.items(), texts, strict=True):
+            arrays.insert(first + n_before + place, attribute.encode_texts(own))
+        return pa.record_batch(arrays, names=[""] * len(arrays))
+
 
 @dataclass(frozen=True)
 class TextScorer:
-    """A scorer that is handed `inputs.columns`, with free text among them."""
+    """A scorer that is handed `inputs.columns`, with text among them."""
 
     scorer: Scorer
     inputs: Inputs
@@ -84,5 +117,8 @@ class TextScorer:
     def score(self, values: np.ndarray) -> np.ndarray:
         return self.scorer.score(values)
 
+    def without_text(self, inputs: Sequence[Expr]) -> tuple[Scorer, Sequence[Expr]]:
+        return self.scorer, self.inputs.encoded(inputs, self.n_before)
+
     def expressions(self, inputs: Sequence[Expr]) -> Sequence[Expr]:
-        raise NoSqlForm("A model of free text has no form in plain SQL. Score it with predict.")
+        return self.scorer.expressions(self.inputs.encoded(inputs, self.n_before))

@@ -193,7 +193,7 @@ class Model:
         return Inputs(self.attributes, self.estimator.features)
 
     def _score(self, scorer: Scorer, columns: Columns, *before: Expr) -> tuple[Expr, ...]:
-        if self.inputs.has_text:
+        if self.inputs.text_names:
             scorer = TextScorer(scorer, self.inputs, len(before))
         after = [self.partition(columns)] if self.parts else []
         return fn.score(scorer, self.inputs.columns(columns, before, after))

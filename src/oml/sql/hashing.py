@@ -2,9 +2,12 @@
 
 import hashlib
 from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
 
 from oml.sql import functions as fn
-from oml.sql.expressions import Call, Expr
+from oml.sql.expressions import Call, Constant, Expr, walk
 from oml.sql.types import Type
 
 HASH_RANGE = 2**32
@@ -29,12 +32,45 @@ def below_share(hashed: Expr, share: float) -> Expr:
     return fn.compare(hashed, "<", round(share * HASH_RANGE))
 
 
+class Unfinished(NamedTuple):
+    """What is left to do to a fetched column, as floats, to make it a hash."""
+
+    # None if nothing is.
+    for_null: int | None = None
+
+    def finish(self, values: np.ndarray) -> np.ndarray:
+        if self.for_null is None:
+            return values.astype(np.uint32)
+        missing = np.isnan(values)
+        hashed = np.where(missing, 0, values).astype(np.uint32)
+        for _ in range(2):
+            hashed = (hashed ^ (hashed >> 16)) * np.uint32(_MULTIPLIER)
+        return np.where(missing, np.uint32(self.for_null), hashed ^ (hashed >> 16))
+
+
+def begun(hashed: Expr) -> tuple[Expr, Unfinished]:
+    """A column to fetch in place of a hash.
+
+    Each round of mixing is a step of the query, through which every other column is planned again.
+    """
+    match hashed.children:
+        case (Call(op="xor") as mixed, Constant(value=int(for_null))):
+            for start in walk([mixed]):
+                is_xor = isinstance(start, Call) and start.op == "xor"
+                if is_xor and fn.coalesce(_mixed(start), for_null) is hashed:
+                    return start, Unfinished(for_null)
+    return hashed, Unfinished()
+
+
 def _hash_column(column: Expr, seed: int) -> Expr:
     if column.type in (Type.TEXT, Type.BYTES, Type.OTHER):
         return Call(Type.INTEGER, "md5_prefix", (fn.concatenate(f"{seed}:", column),))
     key = _as_integer(column)
     high = _low_bits(Call(Type.INTEGER, "shift_32", (key,)))
-    hashed = _xor(_low_bits(key), _low_bits(fn.add(fn.multiply(high, _MULTIPLIER), seed)))
+    return _mixed(_xor(_low_bits(key), _low_bits(fn.add(fn.multiply(high, _MULTIPLIER), seed))))
+
+
+def _mixed(hashed: Expr) -> Expr:
     for _ in range(2):
         hashed = _low_bits(fn.multiply(_fold(hashed), _MULTIPLIER))
     return _fold(hashed)

@@ -3,9 +3,11 @@
 import numpy as np
 import pyarrow as pa
 
-from oml.sql.expressions import Scorer
+from oml.sql.expressions import Score, Scorer
 
-_BATCH_BYTES = 2**22
+_BATCH_BYTES, _MOST_BATCH_BYTES = 2**22, 2**24
+# Each batch costs something for each column, and DuckDB makes this many rows at a time anyway.
+_VECTOR_ROWS = 2048
 
 
 class NoSqlForm(NotImplementedError):
@@ -14,7 +16,8 @@ class NoSqlForm(NotImplementedError):
 
 def rows_per_batch(n_columns: int) -> int:
     """So many doubles stay in the processor's cache between their copy and their use."""
-    return max(256, _BATCH_BYTES // (8 * n_columns))
+    n_vectors = _BATCH_BYTES // (8 * n_columns * _VECTOR_ROWS)
+    return n_vectors * _VECTOR_ROWS or min(_VECTOR_ROWS, _MOST_BATCH_BYTES // (8 * n_columns) + 1)
 
 
 def as_matrix(batch: pa.RecordBatch) -> np.ndarray:
@@ -27,3 +30,11 @@ def run_scorer(scorer: Scorer, inputs: pa.RecordBatch) -> np.ndarray:
     if hasattr(scorer, "score_batch"):
         return scorer.score_batch(inputs)
     return scorer.score(as_matrix(inputs) if inputs.num_columns else np.empty((0, len(inputs))))
+
+
+def of_numbers(score: Score) -> Score:
+    """The same score, with any text encoded in SQL. A scorer that takes text has `without_text`."""
+    if not hasattr(score.scorer, "without_text"):
+        return score
+    scorer, inputs = score.scorer.without_text(score.inputs)
+    return Score(score.type, scorer, tuple(inputs))

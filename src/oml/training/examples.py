@@ -20,7 +20,6 @@ from oml.training.ids import count_ids
 
 MAX_CLASSES = 1000
 MAX_PREDICTORS = 10_000
-_FEW_ROWS = 20_000
 # The label of every row, where there is no target.
 _TYPICAL = 1
 _CLASS_TYPES = (Type.BOOLEAN, Type.INTEGER, Type.FLOAT, Type.TEXT)
@@ -71,9 +70,7 @@ def find_examples(
         rows = rows.where(fn.and_(*map(fn.not_null, predictors.values())))
     rows, warnings = (rows, []) if weight is None else _with_weight(engine, rows, weight)
     labelled = _labelled(engine, rows, function, target)
-    counts = _counts_if_few_and_clean(engine, rows, labelled, case_id)
-    ids_are_distinct = bool(counts)
-    counts = counts or class_counts(engine, rows, labelled)
+    counts = class_counts(engine, rows, labelled)
     if unlabelled := counts.pop(None, 0):
         rows = rows.where(fn.not_null(labelled[1]))
         warnings.append(
@@ -84,7 +81,7 @@ def find_examples(
         counts = class_counts(engine, rows, labelled)
     n_rows = sum(counts.values())
     key = random_hash(rows, ("case", 0), ()) if case_id is None else case_hash(case_id[1])
-    if case_id is not None and not ids_are_distinct:
+    if case_id is not None:
         values = [(target or labelled)[1], *predictors.values(), *([weight[1]] if weight else [])]
         rows, key, found = _keyed_by_id(engine, rows, n_rows, case_id, values)
         warnings += found
@@ -170,24 +167,6 @@ def _check_columns(
         raise TypeError(f"{held} Regression needs numbers.")
     if target[1].type not in _CLASS_TYPES:
         raise TypeError(f"{held} A class must be a number, text or a boolean.")
-
-
-def _counts_if_few_and_clean(
-    engine: Engine, rows: Rows, target: Named, case_id: Named | None
-) -> dict[Any, int]:
-    """The class counts, or nothing. On few rows, planning two queries costs more than the trees."""
-    if case_id is None or not engine.embedded or not rows.comes_in_order:
-        return {}
-    # Arrow tells floats apart otherwise than SQL does.
-    if {target[1].type, case_id[1].type} - {Type.BOOLEAN, Type.INTEGER, Type.TEXT}:
-        return {}
-    labels, ids = engine.fetch(rows.limit(_FEW_ROWS).select([target[1], case_id[1]])).columns
-    if len(ids) == _FEW_ROWS:
-        return {}
-    counts = labels.value_counts()
-    if len(counts) > MAX_CLASSES or ids.null_count or len(ids.unique()) < len(ids):
-        return {}
-    return dict(zip(*(field.to_pylist() for field in counts.flatten()), strict=True))
 
 
 def class_counts(engine: Engine, rows: Rows, target: Named) -> dict[Any, int]:

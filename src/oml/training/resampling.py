@@ -12,7 +12,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from oml.fitted import answers
 from oml.fitted.attribute import Attribute, Kind
 from oml.fitted.estimator import Estimator
 from oml.fitted.words import Vocabulary
@@ -193,10 +192,4 @@ def _learnt_encoding(fetched: Fetched, rows: np.ndarray, name: str, max_codes: i
         return empty
     seen = [column.levels.filter(counts > 0), pa.array(counts[counts > 0])]
     attribute = category_of(name, pa.StructArray.from_arrays(seen, ["values", "counts"]), max_codes)
-    if attribute.kind is Kind.ANSWER:
-        spellings = (text.strip(" ").lower() for text in column.levels.to_pylist())
-        codes = np.array([answers.AS_NUMBER.get(spelt, np.nan) for spelt in spellings])
-    else:
-        places = pc.index_in(column.levels, pa.array(attribute.levels, pa.string()))
-        codes = np.minimum(places.to_numpy(zero_copy_only=False), attribute.last_code)
-    return _Encoding([attribute], np.append(codes, np.nan))
+    return _Encoding([attribute], np.append(attribute.encode_texts(column.levels), np.nan))

@@ -1,6 +1,6 @@
 """Where training rows come from: a query, or memory."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial, reduce
@@ -14,7 +14,7 @@ from oml.engines.base import Blocks, Engine
 from oml.engines.batches import threaded_map
 from oml.fitted.inputs import Inputs
 from oml.fitted.model import Function
-from oml.sql.hashing import HASH_RANGE
+from oml.sql.hashing import HASH_RANGE, Unfinished
 from oml.sql.kernels import rows_per_batch
 from oml.sql.plan import Query
 from oml.training.data import Block, Source, T, TrainingSet
@@ -31,7 +31,10 @@ class Decoder:
 
     inputs: Inputs
     has_classes: bool
+    key: Unfinished
     weighted: bool
+    # (n_predictors, 1), what missing values become; NaN leaves them.
+    fills: np.ndarray | None = None
 
     def __call__(self, batch: pa.RecordBatch) -> Block:
         matrix = self.inputs.matrix(batch)
@@ -39,11 +42,20 @@ class Decoder:
         if np.isnan(labels).any():
             raise RuntimeError(_CHANGED.format("its target has a new value"))
         return Block(
-            matrix[: len(self.inputs)],
+            self.filled(matrix[: len(self.inputs)]),
             labels.astype(np.int32) if self.has_classes else labels,
-            keys.astype(np.uint32),
+            self.key.finish(keys),
             weights[0] if self.weighted else None,
         )
+
+    def filled(self, values: np.ndarray) -> np.ndarray:
+        """In place."""
+        if self.fills is not None:
+            np.copyto(values, self.fills, where=np.isnan(values))
+        return values
+
+    def keys(self, table: pa.Table) -> np.ndarray:
+        return self.key.finish(table.column(table.num_columns - 1 - self.weighted).to_numpy())
 
 
 @dataclass(frozen=True)
@@ -52,6 +64,8 @@ class QuerySource:
     query: Query
     decode: Decoder
     n_rows: int
+    # The query's result, if it is at hand.
+    fetched: pa.Table | None = None
 
     @property
     def distributed(self) -> bool:
@@ -61,7 +75,7 @@ class QuerySource:
         def on_batch(item: tuple[int, pa.RecordBatch]) -> T:
             return work(item[0], self.decode(item[1]))
 
-        with closing(self.engine.stream(self.query, self._batch_rows)) as batches:
+        with closing(self._batches()) as batches:
             yield from threaded_map(on_batch, self._placed(batches), self.engine.n_threads)
 
     def stored(self, pack: Callable[[Block], bytes]) -> AbstractContextManager[Blocks]:
@@ -70,6 +84,12 @@ class QuerySource:
     @property
     def _batch_rows(self) -> int:
         return rows_per_batch(len(self.decode.inputs))
+
+    def _batches(self) -> Generator[pa.RecordBatch, None, None]:
+        if self.fetched is None:
+            yield from self.engine.stream(self.query, self._batch_rows)
+        else:
+            yield from self.fetched.to_batches(self._batch_rows)
 
     def _placed(self, batches: Iterable[pa.RecordBatch]) -> Iterator[tuple[int, pa.RecordBatch]]:
         start = 0
@@ -139,6 +159,10 @@ def sample_share(n_rows: int, n_predictors: int) -> float:
     return min(SAMPLE_ROWS, max(_FEWEST_ROWS, _SAMPLE_VALUES // n_predictors)) / n_rows
 
 
+def in_sample(keys: np.ndarray, share: float) -> np.ndarray:
+    return keys < round(share * HASH_RANGE)
+
+
 def held(like: TrainingSet, rows: Block) -> TrainingSet:
     """Rows in memory, which are encoded as those of `like` are."""
     share = sample_share(rows.n_rows, len(like.attributes))
@@ -147,7 +171,7 @@ def held(like: TrainingSet, rows: Block) -> TrainingSet:
         like,
         n_rows=rows.n_rows,
         class_counts=tuple(counts),
-        sample=rows if share >= 1 else rows.take(rows.keys < round(share * HASH_RANGE)),
+        sample=rows if share >= 1 else rows.take(in_sample(rows.keys, share)),
         source=MemorySource(rows, like.n_threads),
     )
 

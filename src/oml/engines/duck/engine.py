@@ -23,7 +23,7 @@ from oml.engines.base import (
     temporary_data,
 )
 from oml.engines.batches import threaded_map
-from oml.engines.client_scores import ClientScores
+from oml.engines.client_scores import SCORED, ClientScores
 from oml.engines.composed import Composed, Text, scan_of
 from oml.engines.duck import native
 from oml.engines.duck.database import LASTING, Access, Cursor, Database
@@ -70,15 +70,28 @@ class DuckDBEngine(Engine):
             self.relation_names("table", None)  # a bad file fails now, not at first use
 
     def fetch(self, query: Query) -> pa.Table:
-        if (scores := ClientScores.of(query)) is not None:
-            batch_rows = rows_per_batch(len(scores.source.columns))
-            with closing(self.stream(scores.source, batch_rows)) as unscored:
-                if batches := list(threaded_map(scores.complete, unscored, self.n_threads)):
-                    return pa.Table.from_batches(batches)
+        if (scores := ClientScores.of(query)) and (pieces := list(self._scored_here(scores))):
+            return pa.concat_tables(pieces)
+        return self._fetch(query)
+
+    def _fetch(self, query: Query, scored: pa.Table | None = None) -> pa.Table:
         with self._prepared(query) as (cursor, sql):
+            if scored is not None:
+                cursor.register(SCORED.sql, scored)
             return self._queries.run(cursor, lambda: cursor.sql(sql).to_arrow_table())
 
+    def _scored_here(self, scores: ClientScores) -> Generator[pa.Table, None, None]:
+        batch_rows = rows_per_batch(len(scores.source.columns))
+        with closing(self.stream(scores.source, batch_rows)) as unscored:
+            scored = threaded_map(scores.scored, filter(len, unscored), self.n_threads)
+            yield from scores.results(scored, self._fetch)
+
     def stream(self, query: Query, batch_rows: int) -> Generator[pa.RecordBatch, None, None]:
+        if (scores := ClientScores.of(query)) and not scores.order:
+            with closing(self._scored_here(scores)) as pieces:
+                for piece in pieces:
+                    yield from piece.to_batches(batch_rows)
+            return
         with self._prepared(query) as (cursor, sql):
             try:
                 yield from self._queries.iterate(

@@ -19,6 +19,7 @@ from oml.learn.forest.settings import MAX_DEPTH
 from oml.learn.forest.simd import (
     Pointer,
     at,
+    convert,
     first_bit,
     from_bits,
     keep_rolled,
@@ -37,6 +38,8 @@ WORDS = BLOCK // 64
 
 _MAX_BITS = 16
 _MAX_SET_BYTES = 2**24
+# In a larger forest, most steps of a walk wait for memory. The sieve reads it in order.
+_CACHED_NODES = 2**17
 
 # The sets that a tree works with: all rows, none, one for each level, then one for each bit.
 _ALL, _NONE, _FIRST_LEVEL = 0, WORDS, 2 * WORDS
@@ -66,6 +69,9 @@ class Sieve(NamedTuple):
     leaves: np.ndarray
 
 
+NO_SIEVE = Sieve(np.empty(0, _TREE), np.empty(0, _STEP), *np.empty((2, 0), np.uint32))
+
+
 def plan_sieve(forest: Forest, columns: np.ndarray, n_bins: np.ndarray) -> tuple[Sieve, int]:
     """Give the sieve, and the fewest rows in a block for which it is quicker than a walk.
 
@@ -75,13 +81,12 @@ def plan_sieve(forest: Forest, columns: np.ndarray, n_bins: np.ndarray) -> tuple
     n_bits = np.frexp(n_splits)[1].astype(np.int64)
     n_sets = int(n_bins.sum())
     # Costs are in steps of a walk.
-    row_cost = int(forest.depths.sum())
+    row_cost = int(forest.depths.sum()) * (1 if len(columns) <= _CACHED_NODES else 3)
     block_cost = 4 * n_sets + 2 * int(n_splits.sum()) + BLOCK // 2 * forest.n_trees
     if n_bits.max() > _MAX_BITS or n_sets * BLOCK // 8 > _MAX_SET_BYTES:
         block_cost = BLOCK * row_cost
     if block_cost >= BLOCK * row_cost:
-        nothing = np.empty(0, np.uint32)
-        return Sieve(np.empty(0, _TREE), np.empty(0, _STEP), nothing, nothing), BLOCK + 1
+        return NO_SIEVE, BLOCK + 1
 
     most_terms = np.where(forest.bins.categorical, forest.bins.n_bins + 2, 2)
     sieve = Sieve(
@@ -173,8 +178,8 @@ def fill_threshold_sets(codes: Pointer, n_bins: np.ndarray, sets: Pointer) -> No
 
 
 @inlined
-def sift(sieve: Sieve, index: int, sets: Pointer, leaves: Pointer) -> None:
-    """Write the leaf in one tree of every row of a block, in O(n_splits + BLOCK)."""
+def sift(sieve: Sieve, index: int, sets: Pointer, places: Pointer) -> None:
+    """Write each row's place in `sieve.leaves`, for one tree and block, in O(n_splits + BLOCK)."""
     tree = sieve.trees[index]
     work = on_stack(np.int64, _WORK_WORDS)
     store(at(work, _ALL), spread(-1, WORDS))
@@ -196,13 +201,10 @@ def sift(sieve: Sieve, index: int, sets: Pointer, leaves: Pointer) -> None:
         store(at(work, step.middle), later)
         store(bits, load(bits, WORDS) ^ later)
 
-    numbers, nodes = on_stack(np.uint16, BLOCK), at(sieve.leaves, tree.leaf)
     for word in range(WORDS):
         number = spread(np.uint16(0), 64)
         for bit in range(tree.n_bits - 1, -1, -1):
             keep_rolled()
             number = number + number
             number = where(from_bits(work[_FIRST_BIT + bit * WORDS + word]), number + 1, number)
-        store(at(numbers, word * 64), number)
-    for row in range(BLOCK):
-        leaves[row] = nodes[numbers[row]]
+        store(at(places, word * 64), convert(number, np.uint32) + tree.leaf)

@@ -13,9 +13,9 @@ Spell = Callable[[Constant], str]
 _MOST_TO_TRY = {Type.TEXT: 32, Type.INTEGER: 64}
 _MOST_OTHERS_TO_TRY = 400
 _MOST_BITS_A_NUMBER = 512
-_FILTER_BITS_A_TEXT = 512
+_FILTER_BITS_A_TEXT = 64
 _MOST_FILTER_BITS = 2**22
-_MOST_TEXTS_FOR_ONE_PROBE = 8192
+_PROBE_SHIFTS = ("", " >> 21", " >> 42")
 _MOST_EVICTIONS = 200
 
 
@@ -80,11 +80,10 @@ def _index_in_enum(constants: Sequence[Constant], value: str, spell: Spell) -> s
     between versions, and views and exported SQL outlive them.
     """
     n_bits = min(1 << (len(constants) * _FILTER_BITS_A_TEXT).bit_length(), _MOST_FILTER_BITS)
-    shifts = [""] if len(constants) <= _MOST_TEXTS_FOR_ONE_PROBE else ["", " >> 21", " >> 42"]
 
     def bits_of(text: str) -> list[str]:
         # As bytes, the hash ignores a column's collation.
-        return [f"CAST((hash(encode({text})){s}) & {n_bits - 1} AS INTEGER)" for s in shifts]
+        return [f"CAST((hash(encode({text})){s}) & {n_bits - 1} AS INTEGER)" for s in _PROBE_SHIFTS]
 
     texts = listed(constants, spell)
     tests = (
@@ -92,8 +91,10 @@ def _index_in_enum(constants: Sequence[Constant], value: str, spell: Spell) -> s
         f"'bitstring_agg', 0, {n_bits - 1}), {of_value}) = 1"
         for of_level, of_value in zip(bits_of("oml_text"), bits_of(value), strict=True)
     )
-    code = f"enum_code(TRY_CAST({value} AS ENUM({', '.join(map(spell, constants))})))"
-    return f"CAST(CASE WHEN {' AND '.join(tests)} THEN {code} END AS BIGINT)"
+    # Inside a branch, the cast would be tried on the whole dictionary of a compressed column.
+    likely = f"CASE WHEN {' AND '.join(tests)} THEN {value} END"
+    enum = f"ENUM({', '.join(map(spell, constants))})"
+    return f"CAST(enum_code(TRY_CAST({likely} AS {enum})) AS BIGINT)"
 
 
 def _probes(numbers: Sequence[int], value: str) -> Iterator[tuple[str, str, list[int | None]]]:
