@@ -97,7 +97,9 @@ class ClientScores:
 
     def _result(self, table: pa.Table, run: Callable[[Query, pa.Table], pa.Table]) -> pa.Table:
         columns = [self.moved[column] for column in self.columns]
-        found = {c: table[c.name] for c in columns if isinstance(c, Field)}
+        found: dict[Expr, pa.ChunkedArray] = {
+            c: table[c.name] for c in columns if isinstance(c, Field)
+        }
         computed = list(dict.fromkeys(column for column in columns if column not in found))
         if self.order:
             order = tuple(
@@ -109,5 +111,5 @@ class ClientScores:
             found = {column: own.take(places) for column, own in found.items()}
         else:
             values = run(Rows(SCORED, ()).select(computed), table).columns if computed else []
-        by_column = {**found, **dict(zip(computed, values, strict=True))}
-        return pa.table([by_column[c] for c in columns], [f"o{i}" for i in range(len(columns))])
+        found.update(zip(computed, values, strict=True))
+        return pa.table([found[c] for c in columns], [f"o{i}" for i in range(len(columns))])
