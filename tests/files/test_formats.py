@@ -47,6 +47,11 @@ def test_json(read, content):
     ]
 
 
+def test_json_records_keep_their_order(read):
+    text = "".join(f'{{"n": {i}, "pad": "{"x" * 200}"}}\n' for i in range(100_000))
+    assert [row[0] for row in read(text, "data.jsonl").rows] == list(range(100_000))
+
+
 def test_workbook_cells(workbook):
     rows = [
         [],

@@ -1,5 +1,6 @@
 """A file's first rows choose how it is staged. That must change no value and no error."""
 
+import json
 import random
 
 import pytest
@@ -64,6 +65,16 @@ def test_options_reach_plain_numbers(both_ways, options):
     rows = [["id", "a", "b", "c"], ["q", 1, 2, 3], *first_rows(STARTS.values()), ["r", 1, 2, 3]]
     usual, as_text = both_ways(lines(rows), **options)
     assert usual == as_text
+
+
+@pytest.mark.parametrize(
+    ("late", "type_"), [(1.5, "DOUBLE"), ("007", "VARCHAR"), (2**60, "BIGINT")]
+)
+def test_a_late_value_in_json(read, late, type_):
+    values = [*range(samples.SAMPLE_ROWS), late]
+    loaded = read("\n".join(json.dumps({"x": value}) for value in values), "data.jsonl")
+    assert loaded.types == [type_]
+    assert loaded.rows == [(str(value) if type_ == "VARCHAR" else value,) for value in values]
 
 
 @pytest.mark.parametrize("last", [["Total", 200], ["", 200], ["Made by Ann", ""]], ids=str)

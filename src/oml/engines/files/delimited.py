@@ -16,6 +16,7 @@ from oml.engines.files.layout import (
     extent,
     footer_advice,
     non_empty,
+    sample_of,
     split_header,
 )
 from oml.engines.files.options import ReadOptions, option, shown
@@ -50,7 +51,7 @@ def stage_delimited(stage: Stage, file: TextFile, options: ReadOptions) -> str:
     width = len(header.names)
     if first and extent(header.names) <= len(first.cells) and extent(first.cells) <= width:
         width = len(first.cells)
-    sample = [record.cells for record in head[: max(len(head) - (options.footer_rows or 0), 0)]]
+    sample = sample_of(head, options.footer_rows)
     stage.begin_file(file.path, (header.names + [""] * width)[:width], place, sample)
     if first and not _insert_regular(stage, file, delimiter, first, width):
         rows = _checked(data(strict=True), header, width, delimiter, options.footer_rows or 0)

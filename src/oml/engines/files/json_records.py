@@ -4,6 +4,7 @@ import json
 import re
 
 from oml.engines.files.options import ReadOptions, shown
+from oml.engines.files.samples import SAMPLE_ROWS
 from oml.engines.files.staging import Stage, check_width, tidy
 from oml.engines.files.text import TextFile
 
@@ -21,9 +22,13 @@ def stage_json(stage: Stage, file: TextFile, options: ReadOptions) -> None:
             # An object's keys have no order, so later files follow the first.
             order = {name: i for i, name in enumerate(stage.names)}
             keys.sort(key=lambda key: order.get(tidy(key), len(order)))
-            stage.begin_file(file.path, list(map(tidy, keys)), lambda row: f"record {row + 1}")
             pointers = ["/" + key.replace("~", "~0").replace("/", "~1") for key in keys]
-            cells = f"SELECT json_extract_string(json, $2) AS cells FROM {objects}"
+            # Without the unnest, a filter on the cells would parse each record a second time.
+            cells = f"SELECT unnest([json_extract_string(json, $2)]) AS cells FROM {objects}"
+            head = stage.query(f"{cells} LIMIT {SAMPLE_ROWS}", pattern, pointers)
+            sample = [[cell or "" for cell in row] for (row,) in head]
+            names = list(map(tidy, keys))
+            stage.begin_file(file.path, names, lambda row: f"record {row + 1}", sample)
             columns = ", ".join(f"cells[{i + 1}] AS c{i}" for i in range(len(keys)))
             stage.insert(f"(SELECT {columns} FROM ({cells}))", len(keys), pattern, pointers)
     except duckdb.InvalidInputException as error:

@@ -107,6 +107,11 @@ def _is_data(cells: list[str], below: list[str]) -> bool:
     return 2 * len(_figures(above_figures)) > sum(map(bool, above_figures))
 
 
+def sample_of(head: list[Record], footer_rows: int | None) -> list[list[str]]:
+    """Those of the first rows below the header that cannot be in the footer."""
+    return [record.cells for record in head[: max(len(head) - (footer_rows or 0), 0)]]
+
+
 def footer_advice(n_rows: int) -> str:
     return f"If the table ends above it, pass {option('footer_rows', n_rows)}"
 

@@ -3,10 +3,12 @@
 import re
 from array import array
 from collections.abc import Iterator
+from itertools import chain, islice
 from typing import TYPE_CHECKING
 
-from oml.engines.files.layout import Record, cut_footer, non_empty, split_header
+from oml.engines.files.layout import Record, cut_footer, non_empty, sample_of, split_header
 from oml.engines.files.options import ReadOptions, listed, option, shown
+from oml.engines.files.samples import SAMPLE_ROWS
 from oml.engines.files.staging import Stage, check_width
 
 if TYPE_CHECKING:
@@ -31,14 +33,15 @@ def stage_workbook(stage: Stage, path: str, options: ReadOptions) -> None:
         ) from error
     check_width(sheet.width)
     header, body = split_header(non_empty(_records(sheet)), options.header_row, "row")
-    lines = array("l")
+    lines, head = array("l"), list(islice(body, SAMPLE_ROWS))
 
     def rows() -> Iterator[list[str]]:
-        for record in body:
+        for record in chain(head, body):
             lines.append(record.line)
             yield record.cells
 
-    stage.begin_file(path, header.names, lambda row: f"row {lines[row]}")
+    sample = sample_of(head, options.footer_rows)
+    stage.begin_file(path, header.names, lambda row: f"row {lines[row]}", sample)
     stage.insert_rows(rows(), len(header.names))
     cut_footer(stage, options.footer_rows)
 
