@@ -1,5 +1,6 @@
 """Whole programs, each in a new process with the kernels cached: the commands and Oracle's page."""
 
+import os
 import subprocess
 import sys
 import tempfile
@@ -38,10 +39,13 @@ for script in ("build.py", "evaluate.py"):
 
 
 def seconds(folder: str, *arguments: str) -> float:
+    # As in an install, modules are compiled to bytecode once.
+    environment = os.environ | {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": folder}
+    command = [sys.executable, *arguments]
     run = partial(
-        subprocess.run, [sys.executable, *arguments], cwd=folder, check=True, capture_output=True
+        subprocess.run, command, cwd=folder, env=environment, check=True, capture_output=True
     )
-    return best_times({"": run})[""].seconds
+    return best_times({"": run}, repeats=2)[""].seconds
 
 
 def main() -> None:
