@@ -44,9 +44,12 @@ def ours(frame: Any) -> dict[str, Any]:
 
 
 def peer(connection: duckdb.DuckDBPyConnection) -> dict[str, Any]:
-    """One call for each curve. Whatever follows from a curve is taken from it, not sorted for."""
     columns = connection.sql("SELECT CAST(Y AS BOOLEAN) AS Y, S FROM scored").fetchnumpy()
-    labels, scores = columns["Y"], columns["S"]
+    return two_class_figures(columns["Y"], columns["S"])
+
+
+def two_class_figures(labels: np.ndarray, scores: np.ndarray) -> dict[str, Any]:
+    """One call for each curve. Whatever follows from a curve is taken from it, not sorted for."""
     with sklearn.config_context(assume_finite=True, skip_parameter_validation=True):
         fpr, tpr, _ = metrics.roc_curve(labels, scores, drop_intermediate=False)
         precision, recall, _ = metrics.precision_recall_curve(labels, scores)

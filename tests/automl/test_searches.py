@@ -10,12 +10,16 @@ from sklearn.metrics import r2_score, roc_auc_score
 import oml
 from oml import automl
 from oml.automl import algorithms
+from oml.automl.clock import OutOfTime, Watch
+from oml.automl.search import Task, searching
 from oml.automl.summary import fair_scores
 from oml.automl.trials import Trial
+from oml.fitted.model import Function
 from tests.samples import customers
 from tests.test_docs import README, run_examples
 
 TABLE = customers(500)
+CLASSES = Function.CLASSIFICATION
 
 
 def crossed(n_rows, seed=0):
@@ -146,6 +150,41 @@ def test_a_budget_stops_a_fit_that_is_under_way(duckdb_engine, monkeypatch):
     assert search.summary.trials.status.iloc[-1] == "out of time"
 
 
+@pytest.mark.parametrize("name", ["glm", "svm_linear", "svm_gaussian"])
+def test_a_solver_stops_between_its_passes(duckdb_engine, name):
+    task = Task(oml.push(TABLE), "BUY", "ID", 2, None, None)
+    algorithm = algorithms.algorithm_named(name, CLASSES)
+    watch = Watch(lambda: True)
+    watch.stage = lambda *_: None
+    with searching(task, CLASSES, "accuracy", 1) as search:
+        data = search.race.folds[0].training_set(["AGE"], 100, watch)
+        model = algorithm.model(CLASSES, algorithm.fixed)
+        with pytest.raises(OutOfTime):
+            model._train(data, model._resolve(model.settings))
+
+
+def test_a_final_fit_with_no_time_takes_a_sample(duckdb_engine, monkeypatch):
+    monkeypatch.setattr("oml.training.resampling.MOST_ROWS", 1000)
+    frame, tuning = oml.push(customers(5000)), automl.ModelTuning()
+    with pytest.warns(UserWarning, match=r"fitted on a sample of [\d,]+ of the 5,000 rows"):
+        model = tuning.tune("dt", frame, "BUY", "ID", time_budget=1e-9)["best_model"]
+    assert model._fitted.n_rows == pytest.approx(1000, rel=0.2)
+    assert tuning.summary.cut_short
+    model = tuning.tune("dt", frame, "BUY", "ID", max_trials=1, time_budget=1e6)["best_model"]
+    assert (model._fitted.n_rows, tuning.summary.cut_short) == (5000, False)
+
+
+def test_a_pipeline_serves_as_a_model(duckdb_engine):
+    frame = oml.push(TABLE)
+    pipeline = automl.Pipeline().fit(frame, "BUY", "ID", time_budget=1e-9)
+    assert "best of 1 trial on" in repr(pipeline.summary)
+    auc = pipeline.best_model.evaluate(frame, "BUY").metrics["auc"]
+    assert pipeline.evaluate(frame, "BUY").metrics["auc"] == auc
+    assert oml.compare(frame, "BUY", {"auto": pipeline}).table.auc["auto"] == auc
+    assert len(oml.campaign(frame.drop("BUY"), pipeline, "ID", top=5)) == 5
+    assert list(oml.mlx.partial_dependence(pipeline, frame, "AGE")) == ["AGE"]
+
+
 def test_the_shortest_budget_still_gives_a_model(duckdb_engine):
     frame = oml.push(TABLE)
     assert automl.Pipeline().fit(frame, "BUY", "ID", time_budget=1e-9).score(frame, "BUY") > 0.7
@@ -187,6 +226,8 @@ def test_too_high_a_parallel_is_lowered(duckdb_engine):
     [
         ({"algo_name": "forest"}, "no algorithm for classification.*'svm_linear'"),
         ({"cv": 1}, "cv must be"),
+        ({"cv": np.arange(3)}, "cv must be"),
+        ({"param_space": space("continuous", RFOR_NUM_TREES=[5, 10])}, "^RFOR_NUM_TREES must"),
         ({"cv": 450}, "400 cases are too few"),
         ({"time_budget": -1}, "above 0"),
         ({"max_trials": 0}, "max_trials must be"),

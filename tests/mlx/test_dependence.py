@@ -76,11 +76,14 @@ def test_bad_arguments_are_refused(duckdb_engine, customers):
         "takes date values": {"predictors": {"JOINED": [2020]}},
         "must be finite": {"predictors": {"AGE": [np.nan]}},
         "Give a list": {"predictors": {"AGE": 30}},
-        "no predictor to try": {"predictors": []},
+        "'Y' is no predictor": {"predictors": "Y"},
         "names the class 5": {"of_class": 5},
         "n_points must be": {"n_points": 1},
     }.items():
         with pytest.raises(ValueError, match=message):
             partial_dependence(model, frame, **options)
+    for predictors in ([], [("AGE", "REGION")], frame["AGE"]):
+        with pytest.raises(TypeError, match="predictors must be a name"):
+            partial_dependence(model, frame, predictors)
     with pytest.raises((KeyError, ValueError), match="AGES"):
         partial_dependence(model, frame, "AGES")

@@ -28,6 +28,8 @@ class Algorithm:
     most_trials: int = 20
     # It is weak on a small sample and strong on all rows, so no small sample ends its race.
     is_late_starter: bool = False
+    # It is quick on any table, and so is fitted first: a short budget then has a score.
+    is_quick: bool = False
 
     def model(self, function: Function, settings: Settings) -> Predictor:
         return model_class(self.model_class)(str(function), **settings)
@@ -69,7 +71,7 @@ def _boosting(rounds: int, eta: float, depth: int, weight: float, columns: float
 
 _IMPURITIES = Among(["TREE_IMPURITY_GINI", "TREE_IMPURITY_ENTROPY"])
 _COMPLEXITY = "SVMS_COMPLEXITY_FACTOR"
-# The quickest come first, so that a short budget has something to choose from.
+# The likeliest to repay their time come first, since a short budget may not reach the others.
 _ALGORITHMS = (
     Algorithm(
         "rf",
@@ -88,6 +90,7 @@ _ALGORITHMS = (
             "TREE_PRUNING_METHOD": Among(["TREE_PRUNING_MDL", "TREE_PRUNING_NONE"]),
             "TREE_IMPURITY_METRIC": _IMPURITIES,
         },
+        is_quick=True,
     ),
     Algorithm(
         "glm_ridge",
@@ -176,6 +179,8 @@ def algorithm_named(name: Any, function: Function) -> Algorithm:
         if algorithm.name == str(name).lower() and _does(algorithm, function):
             return algorithm
     names = sorted(algorithm.name for algorithm in algorithms_for(function, 0))
+    if not isinstance(name, str):
+        raise TypeError(f"Name the algorithm as one of {listed(names)}; got {type(name).__name__}.")
     raise ValueError(f"{name!r} is no algorithm for {function}. Use {listed(names)}.")
 
 

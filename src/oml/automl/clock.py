@@ -8,8 +8,8 @@ from typing import Any
 
 from oml.progress import Progress
 
-# The search keeps this share of the budget, however long the final fit will take.
-_LEAST_SHARE = 0.3
+# The search keeps this share of the budget, however long a fit of all rows would take.
+_LEAST_SHARE = 0.5
 
 
 class OutOfTime(Exception):
@@ -31,6 +31,10 @@ class Clock:
     @property
     def elapsed(self) -> float:
         return time.monotonic() - self._start
+
+    @property
+    def left(self) -> float:
+        return self.budget - self.elapsed
 
     def is_past(self, share: float = 1.0) -> bool:
         """Whether this share of the search's time is gone."""

@@ -116,7 +116,11 @@ class Holdout:
             comparison = compare(self.test, self.target, models, positive=self.positive)
             model = models[summary.algorithm]
             report = model.evaluate(self.test, self.target, positive=self.positive)
-        return Judged(self._fit(model, self.frame) if refit else model, report, comparison, summary)
+        if refit:
+            # Anew, since the budget may have given the judged model a sample.
+            winner = fitted[0][0]
+            model = self._fit(winner.algorithm.model(self.function, winner.settings), self.frame)
+        return Judged(model, report, comparison, summary)
 
     def _fit(self, model: Predictor, rows: DataFrame) -> Predictor:
         return model.fit(rows, self.target, case_id=self.case_id, ctx_settings=self.ctx_settings)

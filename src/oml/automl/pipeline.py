@@ -10,6 +10,9 @@ from oml.automl.features import reduce_features
 from oml.automl.search import Task
 from oml.automl.selection import Searcher, checked_limit
 from oml.core.frame import DataFrame
+from oml.evaluation import Report
+from oml.fitted.classifier import Classifier
+from oml.fitted.model import Model
 
 # The share of the time after which no more sets of predictors are tried.
 _REDUCING_SHARE = 0.75
@@ -53,7 +56,20 @@ class Pipeline(Searcher):
     @property
     def features(self) -> list[str]:
         """The predictors that were kept."""
-        return list(dict.fromkeys(a.name for a in self.best_model._fitted.attributes))
+        return list(dict.fromkeys(a.name for a in self._fitted.attributes))
+
+    # With these, it serves wherever a fitted model does, as in `oml.compare`.
+    @property
+    def _fitted(self) -> Model:
+        return self.best_model._fitted
+
+    @property
+    def _classifier(self) -> Classifier:
+        return self.best_model._classifier
+
+    def evaluate(self, X: DataFrame, y: Any, **options: Any) -> Report:
+        """As a model's `evaluate`."""
+        return self.best_model.evaluate(X, y, **options)
 
     def predict(self, X: DataFrame, *arguments: Any, **options: Any) -> DataFrame:
         """As a model's `predict`."""

@@ -44,7 +44,8 @@ class _Outcome(NamedTuple):
 
 
 def check_cv(cv: Any) -> None:
-    if cv not in (None, "auto") and not (isinstance(cv, numbers.Integral) and int(cv) >= 2):
+    is_auto = cv is None or (isinstance(cv, str) and cv == "auto")
+    if not is_auto and not (isinstance(cv, numbers.Integral) and int(cv) >= 2):
         raise ValueError(f"cv must be 'auto' or a number of folds, 2 or more; got {cv!r}.")
 
 
@@ -93,7 +94,8 @@ class Race:
         self.trials: list[Trial] = []
         self.is_cut_short = False
         self._metric, self.n_final = metric, n_final
-        self._fetch_seconds = clock.elapsed
+        self._query_seconds = _FETCHES_A_FIT * clock.elapsed
+        clock.reserve = n_final * self._query_seconds
         self._has_a_score = self._is_closed = False
 
     @property
@@ -157,6 +159,7 @@ class Race:
                 return error
 
         tasks = [(trial, fold) for trial in trials for fold in splits]
+        tasks.sort(key=lambda task: not task[0].algorithm.is_quick)
         outcomes = {}
         for task, outcome in zip(tasks, self._map(attempt, tasks), strict=True):
             if isinstance(outcome, _Outcome):
@@ -211,22 +214,36 @@ class Race:
         order = ranked(trials)
         if not order:
             return []
-        quickest = min(self._final_seconds(t) for t in order if t.stage == order[0].stage)
+        # The final fit may take a sample, but of no fewer rows than were searched.
+        least = {trial: self._fit_seconds(trial, len(self.fetched.keys)) for trial in order}
+        quickest = min(least[trial] for trial in order if trial.stage == order[0].stage)
         limit = max(self.clock.budget / 2, 3 * quickest) if self.n_final else math.inf
-        in_time = sorted(order, key=lambda trial: self._final_seconds(trial) > limit)
+        in_time = sorted(order, key=lambda trial: least[trial] > limit)
         self.is_cut_short |= in_time != order
         best: dict[str, Trial] = {}
         for trial in in_time:
             best.setdefault(trial.algorithm.name, trial)
         return list(best.values())
 
-    def _final_seconds(self, trial: Trial) -> float:
-        examples = self.fetched.examples
-        speed = 1 + _THREAD_GAIN * (examples.engine.n_threads - 1)
-        return trial.seconds_a_row * examples.n_rows / speed
+    def affordable_rows(self, trial: Trial, n_fits: int) -> int | None:
+        """The rows that the next of `n_fits` final fits has time for; None if that is all."""
+        n_all, n_searched = self.fetched.examples.n_rows, len(self.fetched.keys)
+        seconds = (self.clock.left - self._judging_seconds(trial)) / n_fits - self._query_seconds
+        needed = self._fit_seconds(trial, n_all)
+        if needed <= seconds or n_searched >= n_all:
+            return None
+        self.is_cut_short = True
+        return max(n_searched, int(n_all * seconds / needed) if seconds > 0 else 0)
+
+    def _fit_seconds(self, trial: Trial, n_rows: int) -> float:
+        speed = 1 + _THREAD_GAIN * (self.fetched.examples.engine.n_threads - 1)
+        return trial.seconds_a_row * n_rows / speed
+
+    def _judging_seconds(self, trial: Trial) -> float:
+        """For judging the winner on the rows that were held out."""
+        return trial.seconds_a_row * len(self.fetched.keys)
 
     def _seconds_afterwards(self) -> float:
-        """For the final fits, and for judging the winner on the rows that were held out."""
-        final = self.best_of_each(self.trials)[: self.n_final]
-        fits = sum(self._final_seconds(t) + _FETCHES_A_FIT * self._fetch_seconds for t in final)
-        return fits + sum(trial.seconds_a_row * len(self.fetched.keys) for trial in final[:1])
+        final, n_rows = self.best_of_each(self.trials)[: self.n_final], self.fetched.examples.n_rows
+        fits = sum(self._fit_seconds(trial, n_rows) + self._query_seconds for trial in final)
+        return fits + sum(map(self._judging_seconds, final[:1]))

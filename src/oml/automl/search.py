@@ -97,31 +97,42 @@ class Search:
     def fit(
         self, best: Sequence[Trial], features: Sequence[str] | None = None
     ) -> list[tuple[Trial, Predictor]]:
-        """The first `n_final` that can be fitted on all rows. Other algorithms stand in.
+        """The first `n_final` that can be fitted, on all rows if time allows. Others stand in.
 
         `features` are the predictors of those trials that leave some out.
         """
-        race, fitted = self.race, []
+        race, n_wanted = self.race, min(self.race.n_final, len(best))
+        fitted: list[tuple[Trial, Predictor]] = []
         others = [t for t in race.best_of_each(race.trials) if t.features is None]
         chosen = {trial.algorithm for trial in best}
         for trial in (*best, *(t for t in others if t.algorithm not in chosen)):
+            own = features if trial.features else None
+            n_rows = race.affordable_rows(trial, n_wanted - len(fitted))
             try:
-                fitted.append((trial, self._fit(trial, features if trial.features else None)))
+                fitted.append((trial, self._fit(trial, own, n_rows)))
             except (ValueError, MemoryError) as error:
                 trial.failure = f"On all rows: {error}"
-            if len(fitted) == min(race.n_final, len(best)):
+            if len(fitted) == n_wanted:
                 break
         if not fitted:
             raise _nothing_fitted(race.trials)
+        n_fitted, n_all = fitted[0][1]._fitted.n_rows, race.fetched.examples.n_rows
+        if n_fitted < n_all:
+            warn(
+                f"To keep to the time budget, the model was fitted on a sample of {n_fitted:,} of "
+                f"the {n_all:,} rows. Raise the budget to use more."
+            )
         return fitted
 
-    def _fit(self, trial: Trial, features: Sequence[str] | None) -> Predictor:
+    def _fit(self, trial: Trial, features: Sequence[str] | None, n_rows: int | None) -> Predictor:
         x, y, case_id, *_, marks = self.task
         if features is not None:
             unused = self.race.fetched.columns.keys() - set(features)
             x = x[[name for name in x.columns if name not in unused]]
             marks = marks and {name: mark for name, mark in marks.items() if name not in unused}
-        model = trial.algorithm.model(self.race.function, trial.settings)
+        sample = {"ODMS_SAMPLING": "ODMS_SAMPLING_ENABLE", "ODMS_SAMPLE_SIZE": n_rows}
+        settings = trial.settings if n_rows is None else {**trial.settings, **sample}
+        model = trial.algorithm.model(self.race.function, settings)
         return model.fit(x, y, case_id=case_id, ctx_settings=marks)
 
     def conclude(self, winner: Trial, features: Sequence[str] | None = None) -> Summary:

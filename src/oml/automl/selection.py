@@ -1,6 +1,5 @@
 """OML4Py's four classes, each for one step from a table to a model."""
 
-import numbers
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from typing import Any
@@ -18,6 +17,7 @@ from oml.automl.trials import Trial
 from oml.automl.tuning import Tuner, tune
 from oml.core.frame import DataFrame
 from oml.core.warning import warn
+from oml.evaluation.frames import whole_number
 from oml.evaluation.score_metrics import metric_name
 from oml.fitted.model import Function
 from oml.training.matching import as_frame
@@ -86,7 +86,7 @@ class AlgorithmSelection(Searcher):
         ctx_settings: Mapping[str, str] | None = None,
     ) -> list[tuple[str, float]]:
         """The names and scores of the `k` best, best first."""
-        k = checked_count(k, "k")
+        k = whole_number("k", k, 1)
         with self._searching(Task(X, y, case_id, cv, time_budget, ctx_settings), False) as search:
             best = search.rank_algorithms(k)
         self.summary = search.conclude(best[0])
@@ -189,7 +189,7 @@ class ModelSelection(Searcher):
         ctx_settings: Mapping[str, str] | None = None,
     ) -> tuple[Predictor, str]:
         """The model, fitted on all rows, and its algorithm's name. `k` algorithms are tuned."""
-        k, max_trials = checked_count(k, "k"), checked_limit(max_trials, "max_trials")
+        k, max_trials = whole_number("k", k, 1), checked_limit(max_trials, "max_trials")
         with self._searching(Task(X, y, case_id, cv, time_budget, ctx_settings), True) as search:
             finalists = search.tune(search.finalists(k), max_trials)
         [(best, model)] = search.fit(finalists)
@@ -203,11 +203,5 @@ def _tune_within(search: Search, algorithm: Algorithm, space: Space, n_trials: i
     return search.leaders(tuner.trials)[0]
 
 
-def checked_count(value: Any, argument: str) -> int:
-    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < 1:
-        raise ValueError(f"{argument} must be a whole number of 1 or more; got {value!r}.")
-    return int(value)
-
-
 def checked_limit(value: Any, argument: str) -> int | None:
-    return None if value is None else checked_count(value, argument)
+    return None if value is None else whole_number(argument, value, 1)

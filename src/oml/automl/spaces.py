@@ -1,5 +1,6 @@
 """The values that tuning may give each setting."""
 
+import math
 import numbers
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -22,7 +23,9 @@ class Between(NamedTuple):
 
     @property
     def extremes(self) -> Sequence[Any]:
-        return self.low, self.high
+        """Its ends, and a fraction between them if it has any, for a setting to refuse."""
+        between = self.low + (self.high - self.low) / math.pi
+        return self.low, self.high, *([] if isinstance(self.low, int) else [self.value(between)])
 
     def distribution(self) -> "BaseDistribution":
         from optuna.distributions import FloatDistribution, IntDistribution

@@ -28,9 +28,10 @@ class Summary:
     cut_short: bool
 
     def __repr__(self) -> str:
+        n_scored = int(self.trials.score.count())
         lines = [
-            f"{self.algorithm} is the best of {len(self.trials):,} trials on {self.n_searched:,} "
-            f"rows, in {self.seconds:.1f} s."
+            f"{self.algorithm} is the best of {n_scored:,} trial{'s' * (n_scored > 1)} on "
+            f"{self.n_searched:,} rows, in {self.seconds:.1f} s."
             + " The time budget cut the search short."
             * self.cut_short
         ]
@@ -38,6 +39,11 @@ class Summary:
             lines.append(
                 f"Its {self.metric} is {self.score:.4g} on {self.n_held_out:,} rows that the "
                 "search never saw."
+            )
+        elif self.n_held_out:
+            lines.append(
+                f"Its {self.metric} is undefined on the {self.n_held_out:,} rows that the search "
+                "never saw: their target varies too little. Do not trust this choice."
             )
         return "\n".join(lines)
 

@@ -13,9 +13,9 @@ from oml.core.pushing import as_arrow
 from oml.core.vector import Vector
 from oml.core.warning import warn
 from oml.evaluation import formats
-from oml.evaluation.frames import ColumnLike, column
+from oml.evaluation.frames import ColumnLike, column, whole_number
 from oml.evaluation.labels import find_class, positive_class
-from oml.evaluation.models import PublicModel, sought_class
+from oml.evaluation.models import PublicModel, is_model, not_a_model, sought_class
 from oml.fitted.classifier import Classifier
 from oml.sql import functions as fn
 from oml.sql.expressions import Expr, SortKey
@@ -61,12 +61,12 @@ def campaign(
 
     >>> oml.campaign(customers, model, "CUST_ID", budget=5000, cost=2, value=40, control=0.1)
     """
-    if not hasattr(type(model), "_classifier"):
-        raise TypeError(f"model must be a fitted model, as from oml.load_model; got {model!r}.")
+    if not is_model(model):
+        raise not_a_model(model)
     fitted, frame = model._classifier, as_frame(frame)
     length = _length(top, budget, cost, value)
     control = _checked("control", control, below=1)
-    reasons = int(_checked("reasons", reasons, whole=True, below=_MAX_REASONS + 1))
+    reasons = 0 if reasons is None else whole_number("reasons", reasons, 0, _MAX_REASONS)
     positive = sought_class(fitted) if positive is None else positive
     label, note = positive_class(fitted.classes, positive, counts=fitted.class_counts)
     index = fitted.classes.index(label)
@@ -113,12 +113,11 @@ def campaign(
     return frame._frame(columns, rows.windowed().drawn())
 
 
-def _checked(name: str, given: Any, whole: bool = False, below: float = math.inf) -> float:
+def _checked(name: str, given: Any, below: float = math.inf) -> float:
     """The number, or 0 if none was given."""
-    kind = numbers.Integral if whole else numbers.Real
-    if given is not None and not (isinstance(given, kind) and 0 <= float(given) < below):
+    if given is not None and not (isinstance(given, numbers.Real) and 0 <= float(given) < below):
         limit = f" and below {below}" if below < math.inf else ""
-        raise ValueError(f"{name} must be a {'whole ' * whole}number from 0{limit}; got {given!r}.")
+        raise ValueError(f"{name} must be a number from 0{limit}; got {given!r}.")
     return 0 if given is None else float(given)
 
 
@@ -126,7 +125,7 @@ def _length(top: int | None, budget: float | None, cost: float | None, value: An
     each = _checked("cost", cost)
     if cost is not None and budget is None and value is None:
         raise ValueError("cost has no effect alone. Give a budget, or the value of a response.")
-    limits = [] if top is None else [_checked("top", top, whole=True)]
+    limits: list[float] = [] if top is None else [whole_number("top", top, 0)]
     if budget is not None:
         if not each:
             raise ValueError("A budget needs the cost of one contact, above 0.")

@@ -3,8 +3,9 @@
 import math
 from collections.abc import Mapping
 
+from oml.core.names import listed
 from oml.evaluation import formats
-from oml.evaluation.labels import Classes, listed
+from oml.evaluation.labels import Classes
 from oml.evaluation.tally import Figures, Tally
 
 # Below this, the 95% interval of a recall near one half is wider than 17 points on each side.

@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from oml.core.names import listed
 from oml.evaluation import checks
 from oml.evaluation.binary import BinaryReport
 from oml.evaluation.cases import MAX_CELLS, Cases, Census, take_census, too_many_cells
 from oml.evaluation.costs import read_costs
-from oml.evaluation.labels import Classes, listed, other_class, positive_class
+from oml.evaluation.labels import Classes, other_class, positive_class
 from oml.evaluation.multiclass import MulticlassReport
 from oml.evaluation.report import Context, Report
 from oml.evaluation.runs import of_each_class, runs_by_segment

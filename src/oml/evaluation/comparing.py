@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from oml.core.frame import DataFrame
+from oml.core.names import listed
 from oml.core.series import Series
 from oml.evaluation import checks, intervals
 from oml.evaluation.binary import BinaryReport
@@ -28,8 +29,8 @@ from oml.evaluation.comparison import (
     RankingComparison,
 )
 from oml.evaluation.frames import ColumnLike, cases_of, checked_frame, column, context_of, refuse
-from oml.evaluation.labels import SCORE_PREFIX, listed, positive_class
-from oml.evaluation.models import PublicModel, doubts_about, scores_of, sought_class
+from oml.evaluation.labels import SCORE_PREFIX, positive_class
+from oml.evaluation.models import PublicModel, doubts_about, is_model, scores_of, sought_class
 from oml.evaluation.pairing import paired_squares
 from oml.evaluation.regress import regress, squared
 from oml.evaluation.report import Context
@@ -104,7 +105,7 @@ def compare(
 def _entrant(frame: DataFrame, given: Any, case_id: ColumnLike | None) -> _Entrant:
     if isinstance(given, str | Series):
         return _Entrant([column(frame, given, "score")])
-    if not hasattr(type(given), "_classifier"):
+    if not is_model(given):
         raise TypeError(
             f"A {type(given).__name__} is neither an oml model nor a score column. "
             "Add its scores to the frame, and give that column's name."

@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from oml.evaluation.labels import class_position, listed
+from oml.core.names import listed
+from oml.evaluation.labels import class_position
 
 _LONG_FORM = ["ACTUAL_TARGET_VALUE", "PREDICTED_TARGET_VALUE", "COST"]
 _CELLS = {"tn": (0, 0), "fp": (0, 1), "fn": (1, 0), "tp": (1, 1)}

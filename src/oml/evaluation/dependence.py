@@ -1,6 +1,6 @@
 """Partial dependence: the mean prediction when one predictor is set to each of some values."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -53,6 +53,9 @@ class PartialDependence(Presentable):
         if name not in self._grids:
             raise unknown_column(name, list(self._grids))
         return pd.DataFrame(self._means[name], self._grids[name].index, self._outputs, copy=True)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._grids)
 
     @property
     def table(self) -> pd.DataFrame:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any
 
 from oml.core.frame import DataFrame
@@ -73,6 +73,13 @@ def checked_threshold(threshold: Any) -> float:
     if not isinstance(threshold, Real) or math.isnan(threshold):
         raise ValueError(f"threshold must be a number; got {threshold!r}.")
     return float(threshold)
+
+
+def whole_number(name: str, value: Any, low: int, high: float = math.inf) -> int:
+    if not isinstance(value, Integral) or isinstance(value, bool) or not low <= int(value) <= high:
+        span = f"from {low:,} to {high:,}" if high < math.inf else f"of {low:,} or more"
+        raise ValueError(f"{name} must be a whole number {span}; got {value!r}.")
+    return int(value)
 
 
 def refuse(reason: str, **settings: Any) -> None:

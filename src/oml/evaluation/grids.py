@@ -55,6 +55,8 @@ def attribute_named(model: Model, name: str) -> Attribute:
         if attribute.name == name:
             what = "is free text" if attribute.kind is Kind.WORD else "was empty in training"
             raise ValueError(f"The predictor {name!r} {what}, so it has no values to try.")
+    if name in (model.target, model.case_id):
+        raise ValueError(f"{name!r} is no predictor of the model. Use {listed(found)}.")
     raise unknown_column(name, list(found))
 
 

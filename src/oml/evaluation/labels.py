@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from oml.core import names
+from oml.core.names import listed
 from oml.fitted.answers import SPELLINGS
 
 SCORE_PREFIX = "PROBABILITY_OF_"
@@ -146,11 +146,6 @@ def other_class(label: Any) -> Any:
     if not isinstance(label, str) and _yes_or_no(label):
         return type(label)(0)
     return f"not {label}"
-
-
-def listed(labels: Sequence[Any], limit: int = 8) -> str:
-    """Labels for a message, as many as stay readable."""
-    return names.listed(labels, limit)
 
 
 def _match(guesses: Sequence[Any], known: Sequence[Any]) -> dict[Any, Any]:

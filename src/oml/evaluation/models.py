@@ -4,7 +4,7 @@ import itertools
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeGuard
 
 from oml.core.frame import DataFrame
 from oml.core.names import spelling_of
@@ -41,6 +41,16 @@ class PublicModel(Protocol):
 
     @property
     def _classifier(self) -> Classifier: ...
+
+
+def is_model(given: Any) -> TypeGuard[PublicModel]:
+    # Of the type, since a model that is not fitted raises when it is asked.
+    return hasattr(type(given), "_classifier")
+
+
+def not_a_model(given: Any) -> TypeError:
+    kind = f"the class {given.__name__}" if isinstance(given, type) else type(given).__name__
+    return TypeError(f"Expected an oml model that predicts, such as oml.rf(); got {kind}.")
 
 
 def evaluate_model(

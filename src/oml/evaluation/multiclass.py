@@ -7,9 +7,9 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from oml.core.names import listed
 from oml.evaluation import charts, checks, formats, glossary, intervals
 from oml.evaluation.formats import percent
-from oml.evaluation.labels import listed
 from oml.evaluation.report import Context, Report
 from oml.evaluation.scores import Scores, divided
 from oml.evaluation.sheet import COLOURS, Bars, Matrix, Sheet, Table, Tone, first_of

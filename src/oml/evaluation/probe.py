@@ -9,9 +9,10 @@ import numpy as np
 
 from oml.core.draws import random_hash
 from oml.core.frame import DataFrame
+from oml.core.names import listed
 from oml.evaluation import checks, formats
 from oml.evaluation.cases import Column
-from oml.evaluation.labels import find_class, listed
+from oml.evaluation.labels import find_class
 from oml.fitted.attribute import Attribute
 from oml.fitted.classifier import Classifier
 from oml.fitted.inputs import Inputs

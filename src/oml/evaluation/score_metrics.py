@@ -28,8 +28,13 @@ def metric_name(name: str | None, function: Function) -> str:
     if name is None:
         return names[0]
     if str(name).lower() not in names:
-        raise ValueError(f"{name!r} is no score metric for {function}. Use {listed(names)}.")
+        other = "" if function_of(name) is Function.CLASSIFICATION else ", or ask for 'regression'"
+        raise ValueError(f"{name!r} is no score metric for {function}. Use {listed(names)}{other}.")
     return name.lower()
+
+
+def function_of(metric: str | None) -> Function:
+    return Function.REGRESSION if str(metric).lower() in _OF_QUANTITY else Function.CLASSIFICATION
 
 
 def score_metric(

@@ -7,21 +7,20 @@ from typing import Any
 
 import pandas as pd
 
-from oml.algo.predictor import Predictor
 from oml.core.frame import DataFrame
 from oml.core.names import as_names, listed
+from oml.core.vector import Vector
 from oml.core.warning import warn
 from oml.evaluation import dependence, grids
 from oml.evaluation.dependence import PartialDependence
-from oml.evaluation.frames import ColumnLike, column
+from oml.evaluation.frames import ColumnLike, column, whole_number
 from oml.evaluation.labels import class_position, positive_class
-from oml.evaluation.models import own_id, sought_class
+from oml.evaluation.models import PublicModel, is_model, not_a_model, own_id, sought_class
 from oml.evaluation.permutation import PermutationImportance, permutation_importance
 from oml.evaluation.probe import Probe, Subject, take_probe
-from oml.evaluation.score_metrics import metric_name
+from oml.evaluation.score_metrics import function_of, metric_name
 from oml.fitted.classifier import Classifier
 from oml.fitted.model import Function, Model
-from oml.mlx.arguments import checked_model, whole_number
 from oml.progress import Progress
 from oml.training.matching import as_frame, predictor_columns
 
@@ -54,8 +53,7 @@ class GlobalFeatureImportance:
             raise ValueError(
                 f"mining_function is {mining_function!r}. Use 'classification' or 'regression'."
             )
-        if self.mining_function:
-            metric_name(score_metric, Function(self.mining_function))
+        metric_name(score_metric, Function(self.mining_function or function_of(score_metric)))
         self.score_metric, self.random_state = score_metric, _seed(random_state)
         self.parallel = None
         if parallel is not None and parallel is not True:
@@ -63,7 +61,7 @@ class GlobalFeatureImportance:
 
     def explain(
         self,
-        model: Predictor,
+        model: PublicModel,
         X: DataFrame,
         y: ColumnLike,
         case_id: ColumnLike | None = None,
@@ -92,7 +90,7 @@ class GlobalFeatureImportance:
 
 
 def partial_dependence(
-    model: Predictor,
+    model: PublicModel,
     x: DataFrame,
     predictors: str | Iterable[str] | Mapping[str, Iterable[Any] | None] | None = None,
     n_points: int = 20,
@@ -114,7 +112,7 @@ def partial_dependence(
     n_points = whole_number("n_points", n_points, 2, _MOST_POINTS)
     subject = _subject(model, x, case_id)
     fitted, shown = subject.model, _class_to_draw(subject.model, of_class)
-    names = _used_names(fitted) if predictors is None else list(as_names(predictors))
+    names = _used_names(fitted) if predictors is None else _named(predictors)
     attributes = {name: grids.attribute_named(fitted, name) for name in names}
     given = {
         name: grids.given_grid(attributes[name], _values_to_try(name, values))
@@ -134,8 +132,10 @@ def partial_dependence(
     return dependence.partial_dependence(probe, [found[n] for n in found if n not in empty], shown)
 
 
-def _subject(model: Predictor, x: DataFrame, case_id: ColumnLike | None) -> Subject:
-    fitted, x = checked_model(model)._fitted, as_frame(x)
+def _subject(model: PublicModel, x: DataFrame, case_id: ColumnLike | None) -> Subject:
+    if not is_model(model):
+        raise not_a_model(model)
+    fitted, x = model._fitted, as_frame(x)
     case_id = own_id(fitted, x) if case_id is None else case_id
     ids = None if case_id is None else column(x, case_id, "case id")
     return Subject(fitted, x, predictor_columns(fitted, x), case_id=ids)
@@ -155,6 +155,16 @@ def _probe(
 
 def _seed(random_state: int | None) -> int:
     return 0 if random_state is None else whole_number("random_state", random_state, 0, 2**63)
+
+
+def _named(predictors: Any) -> list[str]:
+    names = [] if isinstance(predictors, Vector) else as_names(predictors)
+    if not names or not all(isinstance(name, str) for name in names):
+        raise TypeError(
+            "predictors must be a name, a list of names, or a dict of names to values. Each "
+            "predictor is tried alone."
+        )
+    return names
 
 
 def _used_names(model: Model) -> list[str]:

@@ -15,13 +15,12 @@ from oml.engines.base import Engine, stored_names
 from oml.engines.batches import threaded_map
 from oml.evaluation import checks
 from oml.evaluation.cases import Cases, Column
-from oml.evaluation.frames import ColumnLike, checked_threshold, column
+from oml.evaluation.frames import ColumnLike, checked_threshold, column, whole_number
 from oml.evaluation.labels import SCORE_PREFIX, Classes, find_class, positive_class
-from oml.evaluation.models import classes_of, judge, own_id, refuse_for_regression
+from oml.evaluation.models import classes_of, judge, not_a_model, own_id, refuse_for_regression
 from oml.evaluation.report import Context, Report
 from oml.fitted.classifier import Classifier
 from oml.fitted.model import Function, Model
-from oml.mlx.arguments import checked_model, whole_number
 from oml.mlx.folding import make_folds
 from oml.progress import Progress
 from oml.sql import functions as fn
@@ -75,7 +74,9 @@ def cross_validate(
 
     >>> oml.cross_validate(oml.rf(), customers, "CHURN", case_id="ID").spread
     """
-    model, x = checked_model(model), as_frame(x)
+    if not isinstance(model, Predictor):
+        raise not_a_model(model)
+    x = as_frame(x)
     n_splits = whole_number("n_splits", n_splits, 2, MAX_FOLDS)
     threshold = None if threshold is None else checked_threshold(threshold)
     if model._function is Function.REGRESSION:
@@ -154,6 +155,8 @@ def _fit_all(
     n_filled, n_rows = engine.aggregate(
         labelled, [fn.aggregate("count_distinct", folded.fold), fn.count_rows()]
     )
+    if not n_rows:
+        raise ValueError(f"No row has a value in {folded.parts['target'].name!r}.")
     if n_filled < n_splits:
         raise ValueError(
             f"Only {n_filled} of {n_splits} folds get any of the {n_rows:,} labelled rows. Ask for "
