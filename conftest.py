@@ -20,7 +20,7 @@ SHARED = Path(__file__).resolve().parents[1] / "shared"
 def own_folder(tmp_path, monkeypatch):
     """No test sees the settings of the machine, or leaves a file in the project."""
     monkeypatch.chdir(tmp_path)
-    for name in ("OML_DSN", "OML_MEMORY_LIMIT", "OML_THREADS"):
+    for name in ("OML_DSN", "OML_MEMORY_LIMIT", "OML_SCORE_IN", "OML_THREADS"):
         monkeypatch.delenv(name, raising=False)
 
 

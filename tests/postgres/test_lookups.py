@@ -59,4 +59,4 @@ def test_a_row_that_comes_meanwhile_is_an_error_and_a_view_is_refused(sql, monke
         scored.create_view("SCORED")
     monkeypatch.setattr(lookups, "load", load_as_a_row_comes)
     with pytest.raises(oml.DatabaseError, match="data changed while it was being scored"):
-        scored.pull()
+        scored.materialize()

@@ -52,9 +52,11 @@ def test_pushed_created_and_read_rows_are_drawn_alike(on_both):
 
 
 @pytest.mark.parametrize("target", ["BUY", "CLASS"])
-@pytest.mark.parametrize("form", ["case", "walk"])
+@pytest.mark.parametrize("form", ["case", "walk", "few", "client"])
 @pytest.mark.filterwarnings("ignore:In .* of the rows")
 def test_scores_and_reasons_have_the_kernels_bits(on_both, monkeypatch, target, form):
+    monkeypatch.setattr("oml.engines.postgres.scoring._FEW_ROWS", 10**6 * (form == "few"))
+    monkeypatch.setenv("OML_SCORE_IN", "client" if form == "client" else "server")
     if form == "walk":
         monkeypatch.setattr("oml.sql.dialects.postgres_trees._MAX_CASE_NODES", 0)
     oml.connect(dsn=":memory:")

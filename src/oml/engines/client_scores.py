@@ -1,17 +1,20 @@
 """Scores a query's rows as they stream in, for queries that do not filter or group by the scores.
 
-That spares an embedded engine a call into Python for each small batch. What is computed from the
-scores, and the order of the rows, is left to a second query over them.
+That spares DuckDB a call into Python for each small batch, and a server a table of the scores.
+What is computed from the scores, and the order of the rows, is left to a second, local query.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator
+from contextlib import closing
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
 
+from oml.engines.base import Engine
+from oml.engines.batches import threaded_map
 from oml.sql.expressions import Call, Constant, Expr, Field, Score, ScoreOutput, SortKey, walk
-from oml.sql.kernels import run_scorer
+from oml.sql.kernels import rows_per_batch, run_scorer
 from oml.sql.plan import Query, Rows, Scan, Stage
 from oml.sql.types import Type
 
@@ -21,6 +24,9 @@ _PLACE = Field(Type.INTEGER, SCORED, "place")
 _PIECE_BYTES = 2**23
 # These come back from Arrow as they went.
 _SIMPLE = (Type.BOOLEAN, Type.INTEGER, Type.FLOAT, Type.TEXT)
+
+# Runs the second query, given the rows of `SCORED`.
+_Run = Callable[[pa.Table, Query], pa.Table]
 
 
 @dataclass(frozen=True)
@@ -73,7 +79,20 @@ class ClientScores:
         source = rows.select([*score.inputs, *plain], ordered=query.ordered and not order)
         return cls(source, score, query.columns, order, moved)
 
-    def scored(self, batch: pa.RecordBatch) -> pa.RecordBatch:
+    def pieces(self, engine: Engine, run: _Run) -> Generator[pa.Table, None, None]:
+        """The query's result in pieces; none if it is empty."""
+        piece, n_bytes = [], 0
+        with closing(engine.stream(self.source, rows_per_batch(len(self.source.columns)))) as rows:
+            for batch in threaded_map(self._scored, filter(len, rows), engine.n_threads):
+                piece.append(batch)
+                n_bytes += batch.get_total_buffer_size()
+                if n_bytes > _PIECE_BYTES and not self.order:
+                    yield self._result(pa.Table.from_batches(piece), run)
+                    piece, n_bytes = [], 0
+        if piece:
+            yield self._result(pa.Table.from_batches(piece), run)
+
+    def _scored(self, batch: pa.RecordBatch) -> pa.RecordBatch:
         """A batch of `source` as one of `SCORED`."""
         n_inputs = len(self.score.inputs)
         outputs = run_scorer(self.score.scorer, batch.select(range(n_inputs)))
@@ -81,21 +100,7 @@ class ClientScores:
         arrays += [outputs[expr.index] for expr in self.moved if isinstance(expr, ScoreOutput)]
         return pa.record_batch(arrays, names=[f"c{i}" for i in range(len(arrays))])
 
-    def results(
-        self, scored: Iterable[pa.RecordBatch], run: Callable[[Query, pa.Table], pa.Table]
-    ) -> Iterator[pa.Table]:
-        """The query's result in pieces; none if it is empty. `run` is given `SCORED`'s rows."""
-        piece, n_bytes = [], 0
-        for batch in scored:
-            piece.append(batch)
-            n_bytes += batch.get_total_buffer_size()
-            if n_bytes > _PIECE_BYTES and not self.order:
-                yield self._result(pa.Table.from_batches(piece), run)
-                piece, n_bytes = [], 0
-        if piece:
-            yield self._result(pa.Table.from_batches(piece), run)
-
-    def _result(self, table: pa.Table, run: Callable[[Query, pa.Table], pa.Table]) -> pa.Table:
+    def _result(self, table: pa.Table, run: _Run) -> pa.Table:
         columns = [self.moved[column] for column in self.columns]
         found: dict[Expr, pa.ChunkedArray] = {
             c: table[c.name] for c in columns if isinstance(c, Field)
@@ -107,9 +112,9 @@ class ClientScores:
             )
             table = table.append_column(_PLACE.name, [np.arange(len(table))])
             query = Rows(SCORED, (), order=order).select([_PLACE, *computed])
-            places, *values = run(query, table).columns
+            places, *values = run(table, query).columns
             found = {column: own.take(places) for column, own in found.items()}
         else:
-            values = run(Rows(SCORED, ()).select(computed), table).columns if computed else []
+            values = run(table, Rows(SCORED, ()).select(computed)).columns if computed else []
         found.update(zip(computed, values, strict=True))
         return pa.table([found[c] for c in columns], [f"o{i}" for i in range(len(columns))])

@@ -1,4 +1,4 @@
-"""The limits on memory and threads that users set in the environment."""
+"""What users set in the environment: limits on memory and threads, and where to score."""
 
 import os
 import re
@@ -33,3 +33,10 @@ def thread_limit() -> int | None:
     if not text.isdecimal() or int(text) < 1:
         raise ValueError(f"OML_THREADS is {text!r}. Give a whole number of 1 or more.")
     return int(text)
+
+
+def scores_in_client() -> bool:
+    text = os.environ.get("OML_SCORE_IN") or "server"
+    if text not in ("server", "client"):
+        raise ValueError(f"OML_SCORE_IN is {text!r}. Give 'server' or 'client'.")
+    return text == "client"

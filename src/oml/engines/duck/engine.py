@@ -22,7 +22,6 @@ from oml.engines.base import (
     stored_names,
     temporary_data,
 )
-from oml.engines.batches import threaded_map
 from oml.engines.client_scores import SCORED, ClientScores
 from oml.engines.composed import Composed, Text, scan_of
 from oml.engines.duck import native
@@ -37,7 +36,6 @@ from oml.engines.files.parquet import ParquetFiles, is_parquet
 from oml.sql.compiler import Statement
 from oml.sql.dialects import DuckDB
 from oml.sql.expressions import Expr, Field
-from oml.sql.kernels import rows_per_batch
 from oml.sql.plan import Query, Rows, Scan
 
 
@@ -70,25 +68,20 @@ class DuckDBEngine(Engine):
             self.relation_names("table", None)  # a bad file fails now, not at first use
 
     def fetch(self, query: Query) -> pa.Table:
-        if (scores := ClientScores.of(query)) and (pieces := list(self._scored_here(scores))):
+        if (scores := ClientScores.of(query)) and (pieces := list(scores.pieces(self, self.over))):
             return pa.concat_tables(pieces)
-        return self._fetch(query)
+        return self.over(None, query)
 
-    def _fetch(self, query: Query, scored: pa.Table | None = None) -> pa.Table:
+    def over(self, scored: pa.Table | None, query: Query) -> pa.Table:
+        """The result of a query that may read `scored` as `SCORED`."""
         with self._prepared(query) as (cursor, sql):
             if scored is not None:
                 cursor.register(SCORED.sql, scored)
             return self._queries.run(cursor, lambda: cursor.sql(sql).to_arrow_table())
 
-    def _scored_here(self, scores: ClientScores) -> Generator[pa.Table, None, None]:
-        batch_rows = rows_per_batch(len(scores.source.columns))
-        with closing(self.stream(scores.source, batch_rows)) as unscored:
-            scored = threaded_map(scores.scored, filter(len, unscored), self.n_threads)
-            yield from scores.results(scored, self._fetch)
-
     def stream(self, query: Query, batch_rows: int) -> Generator[pa.RecordBatch, None, None]:
         if (scores := ClientScores.of(query)) and not scores.order:
-            with closing(self._scored_here(scores)) as pieces:
+            with closing(scores.pieces(self, self.over)) as pieces:
                 for piece in pieces:
                     yield from piece.to_batches(batch_rows)
             return

@@ -25,6 +25,7 @@ from oml.engines.postgres.decoding import decode, schema_of
 from oml.engines.postgres.download import receive
 from oml.engines.postgres.objects import PostgresObjects
 from oml.engines.postgres.schema import Column, columns_of, describe, in_stored_order
+from oml.engines.postgres.scoring import Scoring
 from oml.engines.postgres.session import Cursor, Session
 from oml.sql import functions as fn
 from oml.sql.compiler import Lookup, Statement
@@ -51,7 +52,7 @@ _SCHEMAS = """
 
 
 class PostgresEngine(Engine):
-    dialect = Postgres()
+    dialect: Postgres
     embedded = False
     runs_kernels = False
 
@@ -60,12 +61,16 @@ class PostgresEngine(Engine):
         # DuckDB knows this machine's limits, also in a container.
         with closing(DuckDBEngine(None)) as local:
             self.memory_budget, self.n_threads = local.memory_budget, local.n_threads
+        self._scoring = Scoring()
+        self.dialect = self._scoring.dialect
         self._session = Session(dsn)
         with self._session.cursor() as cursor:
             [(self.user, self._makes_tables)] = cursor.execute(_ROLE).fetchall()
         self.objects = PostgresObjects(self._session, self.user)
 
     def fetch(self, query: Query) -> pa.Table:
+        if (scored := self._scoring.in_client(self, query)) is not None:
+            return scored
         source, columns = query.rows.source, query.columns
         if not isinstance(source, Group) or source.keys or len(columns) <= _MAX_STATISTICS:
             return self._fetch(query)
@@ -99,7 +104,9 @@ class PostgresEngine(Engine):
         """Hold the statement while it runs: the tables of its lookups go with it."""
         query = query._replace(columns=query.columns or (fn.constant(True),))
         types = [column.type for column in query.columns]
-        statement = self._compile(query, stored_names(len(types)), dialect)
+        statement = self._compile(
+            query, stored_names(len(types)), self._scoring.dialect_for(query.rows, dialect)
+        )
         statement.sql = self._with_types(statement.sql, types)
         return statement, types
 
@@ -124,7 +131,9 @@ class PostgresEngine(Engine):
         return lookups.from_table(table.sql, lookup.key)
 
     def push(self, table: pa.Table) -> Relation:
-        return self._uploaded(lambda local: local.push(table))
+        relation = self._uploaded(lambda local: local.push(table))
+        self._scoring.note_size(relation.rows, len(table))
+        return relation
 
     def read(self, path: str, options: dict[str, Any]) -> Relation:
         return self._uploaded(lambda local: local.read(path, options))
@@ -206,7 +215,7 @@ class PostgresEngine(Engine):
     def write_view(
         self, query: Query, names: Sequence[str], view: str, schema: str | None, replace: bool
     ) -> None:
-        statement = self._compile(query, names, kernels=False)
+        statement = self._compile(query, names, Postgres(), kernels=False)
         if any(scan.sql.startswith("pg_temp.") for scan in statement.scans):
             raise temporary_data(view)
         with self._session.transaction() as cursor:
