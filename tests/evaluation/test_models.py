@@ -169,3 +169,12 @@ def test_a_detector_of_anomalies_is_judged_on_the_unusual_rows(engine):
     listed = oml.campaign(oml.push(data[400:].reset_index()), model, "index", top=10).pull()
     assert (listed["index"] >= 660).all()
     assert "1 for typical" in model.evaluate(test, 1 - test["Y"]).warnings[0]
+
+
+def test_an_emptied_predictor_of_a_wide_model_is_named(duckdb_engine):
+    data = pd.DataFrame(np.random.default_rng(0).normal(size=(4000, 210))).add_prefix("X")
+    data["Y"] = data.sum(axis=1) + np.random.default_rng(1).normal(size=len(data))
+    model = oml.glm("regression").fit(oml.push(data), "Y")
+    data.loc[:999, "X7"] = np.nan
+    [warning] = model.evaluate(oml.push(data), "Y").warnings
+    assert warning.startswith("In 25% of the rows, 'X7' is empty")

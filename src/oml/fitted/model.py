@@ -64,6 +64,10 @@ class Outputs(tuple[Expr, ...]):
     partition: Expr | None = None
 
 
+def _picked(place: Expr, options: Mapping[int, Expr], otherwise: Expr) -> Expr:
+    return fn.case([(fn.compare(place, "=", i), value) for i, value in options.items()], otherwise)
+
+
 class Reason(NamedTuple):
     """All are NULL in a row that has fewer reasons. `value` is text."""
 
@@ -179,12 +183,17 @@ class Model:
         names = [attribute.label for attribute in self.used_attributes] or [""]
         top = TopContributions(self.estimator, count, only_positive)
         parts = [fn.nan_as_null(part) for part in self._score(top, columns, output)]
-        values = {i: fn.as_display_text(columns[n]) for i, n in enumerate(names) if n in columns}
+        given = {i: columns[name] for i, name in enumerate(names) if name in columns}
+        fractions = {i: column for i, column in given.items() if column.type is Type.FLOAT}
+        texts = {i: fn.as_display_text(c) for i, c in given.items() if i not in fractions}
         reasons = []
         for found, weight in zip(parts[:count], parts[count:], strict=True):
             place = fn.cast(found, Type.INTEGER)
-            branches = [(fn.compare(place, "=", i), value) for i, value in values.items()]
-            value = fn.case(branches, fn.null(Type.TEXT))
+            # A fraction is formatted once it is picked: a format for each would be slow to plan.
+            value = _picked(place, texts, fn.null(Type.TEXT))
+            if fractions:
+                fraction = fn.as_display_text(_picked(place, fractions, fn.null(Type.FLOAT)))
+                value = fn.coalesce(value, fraction)
             reasons.append(Reason(fn.element(names, place), value, weight))
         return reasons
 

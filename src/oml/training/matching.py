@@ -2,8 +2,11 @@
 
 import math
 from collections.abc import Iterable
+from contextlib import closing
 from dataclasses import replace
 from typing import Any
+
+import numpy as np
 
 from oml.core.frame import DataFrame
 from oml.core.names import listed, nearest, spelling_of
@@ -18,6 +21,8 @@ from oml.sql.types import Type
 
 # More missing values than in training go unremarked up to this share, and as far as chance goes.
 _TOLERATED, _DEVIATIONS = 0.05, 4
+# DuckDB takes longer to plan more aggregates than this, than we take to count flags.
+_MOST_AGGREGATES, _BATCH_ROWS = 200, 2**16
 
 
 def as_frame(x: Any) -> DataFrame:
@@ -95,8 +100,8 @@ def unfamiliar_values(model: Model, x: DataFrame, columns: dict[str, Expr]) -> l
     """Sentences on predictors that count as missing far more often than they did in training."""
     used = [a for a in model.used_attributes if a.name in x or a.name in columns]
     used = [attribute for attribute in used if attribute.kind is not Kind.WORD]
-    known = [fn.aggregate("count", replace(a, fill=None).encode(columns.get(a.name))) for a in used]
-    n_rows, *counts = x._engine.aggregate(x._rows, [fn.count_rows(), *known])
+    encoded = [replace(a, fill=None).encode(columns.get(a.name)) for a in used]
+    n_rows, *counts = _count_present(x, encoded)
     sentences = []
     if n := count_unscored(model, x, columns):
         sentences.append(f"Rows of a partition that training did not see have no score: {n:,}.")
@@ -110,6 +115,19 @@ def unfamiliar_values(model: Model, x: DataFrame, columns: dict[str, Expr]) -> l
                 "scored as missing. Check its spelling and format."
             )
     return sentences
+
+
+def _count_present(x: DataFrame, values: list[Expr]) -> list[int]:
+    """The count of all rows, and then of each value that is not missing."""
+    if not x._engine.embedded or len(values) <= _MOST_AGGREGATES:
+        counts = [fn.aggregate("count", value) for value in values]
+        return x._engine.aggregate(x._rows, [fn.count_rows(), *counts])
+    totals = np.zeros(1 + len(values), np.int64)
+    query = x._rows.select(map(fn.not_null, values), ordered=False)
+    with closing(x._engine.stream(query, _BATCH_ROWS)) as batches:
+        for batch in batches:
+            totals += [len(batch), *(flags.true_count for flags in batch.columns)]
+    return totals.tolist()
 
 
 def _known_partition_columns(model: Model, x: DataFrame) -> dict[str, Expr]:
