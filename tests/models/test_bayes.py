@@ -7,6 +7,7 @@ from sklearn.datasets import load_iris
 from sklearn.naive_bayes import CategoricalNB
 
 import oml
+from oml.learn.counting import Slots
 
 
 @pytest.fixture
@@ -103,3 +104,16 @@ def test_a_detail_table_filters_itself_and_outlives_a_connection(duckdb_engine):
     assert len(model.importance[model.importance["rank"] <= 2]) == 2
     oml.connect(dsn=":memory:")
     assert len(model.importance) == 3
+
+
+@pytest.mark.parametrize("share", [0, 0.03, 1])
+def test_classes_are_counted_by_bin_however_many_values_are_0(share):
+    rng, edges = np.random.default_rng(0), np.array([-1, -0.5, 0, 0.25, 1])
+    numbers = rng.choice([*edges, np.nan, np.inf, -np.inf, 0.1], 2000)
+    values = np.where(rng.random((2, 2000)) < share, [numbers, rng.integers(0, 4, 2000)], 0)
+    labels, expected = rng.integers(0, 3, 2000, np.int32), np.zeros((10, 3), int)
+    known = ~np.isnan(values[0])
+    np.add.at(expected, (np.searchsorted(edges, values[0][known]), labels[known]), 1)
+    np.add.at(expected, (6 + values[1].astype(int), labels), 1)
+    slots = Slots.of([edges, np.empty(0)], [0, 4])
+    np.testing.assert_array_equal(slots.class_counts(values, labels, 3), expected)

@@ -9,6 +9,9 @@ from oml.learn.binning import find_bins, stored_array
 from oml.learn.jit import inlined, lean_kernel
 
 _FINE_BINS = 64
+# Where so few values are not 0, as with a word, all count as 0 and those are then moved.
+_SPARSE = 0.1
+_ONE = np.uint64(1)
 
 
 class Slots(NamedTuple):
@@ -61,7 +64,8 @@ class Slots(NamedTuple):
     def class_counts(self, values: np.ndarray, labels: np.ndarray, n_classes: int) -> np.ndarray:
         """int64 (n_slots, n_classes)"""
         counts = np.zeros((self.starts[-1] + 1, n_classes), np.int64)
-        _count(*self, np.require(values, np.float64, ("C", "W")), labels, counts)
+        totals = np.bincount(labels, minlength=n_classes)
+        _count(*self, *_with_room(values), labels, totals, counts)
         return counts[:-1]
 
     def add(self, values: np.ndarray, terms: np.ndarray, sums: np.ndarray, first: int = 0) -> None:
@@ -70,22 +74,38 @@ class Slots(NamedTuple):
         terms : float64 (n_outputs, n_slots + 1); the last, for a missing value, is 0
         """
         own = (part[first:] for part in self)
-        _add(*own, np.require(values, np.float64, ("C", "W")), terms, sums)
+        _add(*own, *_with_room(values), terms, sums)
+
+
+def _with_room(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The values as kernels take them, and room for a slot for each row."""
+    return np.require(values, np.float64, ("C", "W")), np.empty(values.shape[1], np.uint64)
 
 
 @inlined
-def _slot(
-    edges: np.ndarray, starts: np.ndarray, categorical: np.ndarray, feature: int, value: float
-) -> int:
+def _find_slots(
+    edges: np.ndarray,
+    starts: np.ndarray,
+    categorical: np.ndarray,
+    feature: int,
+    given: np.ndarray,
+    slots: np.ndarray,
+) -> None:
     """A missing value, or a code out of range, takes the slot after all the others."""
-    start, absent = starts[feature], starts[len(starts) - 1]
+    start, absent, own = starts[feature], starts[len(starts) - 1], edges[feature]
+    size = starts[feature + 1] - start
     if categorical[feature]:
-        return start + int(value) if 0 <= value < starts[feature + 1] - start else absent
-    below, step = 0, (edges.shape[1] + 1) >> 1
+        for row in range(len(given)):
+            slots[row] = start + int(given[row]) if 0 <= given[row] < size else absent
+        return
+    # All rows take each step of the binary search together, so that it has no branch.
+    slots[: len(given)], step = 0, np.uint64((len(own) + 1) >> 1)
     while step:
-        below += step * (edges[feature, np.uint64(below + step - 1)] < value)
-        step >>= 1
-    return start + below if value == value else absent
+        for row in range(len(given)):
+            slots[row] += step * np.uint64(own[slots[row] + step - _ONE] < given[row])
+        step >>= _ONE
+    for row in range(len(given)):
+        slots[row] = start + np.int64(slots[row]) if given[row] == given[row] else absent
 
 
 @lean_kernel
@@ -94,13 +114,31 @@ def _count(
     starts: np.ndarray,
     categorical: np.ndarray,
     values: np.ndarray,
+    slots: np.ndarray,
     labels: np.ndarray,
+    totals: np.ndarray,
     counts: np.ndarray,
 ) -> None:
     for feature in range(values.shape[0]):
-        for row in range(values.shape[1]):
-            slot = _slot(edges, starts, categorical, feature, values[feature, row])
-            counts[np.uint64(slot), np.uint64(labels[row])] += 1
+        given, n_others, a_zero = values[feature], 0, 0
+        for row in range(len(given)):
+            n_others += given[row] != 0
+        if n_others >= _SPARSE * len(given):
+            _find_slots(edges, starts, categorical, feature, given, slots)
+            for row in range(len(given)):
+                counts[slots[row], np.uint64(labels[row])] += 1
+            continue
+        while given[a_zero] != 0:
+            a_zero += 1
+        _find_slots(edges, starts, categorical, feature, given[a_zero : a_zero + 1], slots)
+        zero = slots[0]
+        for label, total in enumerate(totals):
+            counts[zero, label] += total
+        for row in range(len(given) if n_others else 0):
+            if given[row] != 0:
+                _find_slots(edges, starts, categorical, feature, given[row : row + 1], slots)
+                counts[zero, labels[row]] -= 1
+                counts[slots[0], labels[row]] += 1
 
 
 @lean_kernel
@@ -109,11 +147,12 @@ def _add(
     starts: np.ndarray,
     categorical: np.ndarray,
     values: np.ndarray,
+    slots: np.ndarray,
     terms: np.ndarray,
     sums: np.ndarray,
 ) -> None:
     for feature in range(values.shape[0]):
-        for row in range(values.shape[1]):
-            slot = np.uint64(_slot(edges, starts, categorical, feature, values[feature, row]))
-            for output in range(len(sums)):
-                sums[output, row] += terms[output, slot]
+        _find_slots(edges, starts, categorical, feature, values[feature], slots)
+        for output in range(len(sums)):
+            for row in range(len(slots)):
+                sums[output, row] += terms[output, slots[row]]
