@@ -196,3 +196,17 @@ def test_without_the_library_fit_says_what_to_install():
     program = "import sys; sys.modules['xgboost'] = None; import oml; oml.xgb().fit(None, 'Y')"
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert "ImportError: oml.xgb needs xgboost" in done.stderr
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_a_flag_too_rare_for_the_sample_is_learnt(duckdb_engine):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"ID": range(70_000), "X": rng.uniform(size=70_000), "EMPTY": np.nan})
+    table["PLAN"] = rng.choice(["a", "b"], len(table))
+    # Each is a value that one row has, and about half of those rows are outside the sample.
+    for row, sign in enumerate([1, -1] * 3):
+        table[f"FLAG{row}"] = sign * (table["ID"] == row).astype(float)
+    table["Y"] = table["X"] + (table["PLAN"] == "a") + 1000.0 * (table["ID"] < 6)
+    model = oml.xgb("regression", num_round=3, eta=1, max_depth=8, reg_lambda=0)
+    found = model.fit(oml.push(table), "Y", case_id="ID").predict(oml.push(table[:500]))
+    np.testing.assert_allclose(found["PREDICTION"].pull(), table["Y"][:500], atol=0.2)

@@ -18,6 +18,7 @@ from oml.training.data import Block, TrainingSet
 
 # On less, the library's threads spend their time waiting for each other.
 _VALUES_FOR_THREADS = 2**18
+_DEFAULT_BINS, _FEWEST_ROWS_A_BIN = 256, 32
 
 
 class Rows(NamedTuple):
@@ -80,7 +81,11 @@ def boost(
         options["weight"] = np.take(data.class_weights, rows.labels)
     with _plain_errors(xgboost):
         if is_binned(parameters):
-            matrix = xgboost.QuantileDMatrix(*rows, max_bin=parameters.get("max_bin"), **options)
+            options["max_bin"] = parameters.get("max_bin", _DEFAULT_BINS)
+            n_sampled = max(data.sample.n_rows, _FEWEST_ROWS_A_BIN * options["max_bin"])
+            if data.n_rows > 2 * n_sampled:
+                options["ref"] = _bins_of_sample(rows.values, n_sampled, options)
+            matrix = xgboost.QuantileDMatrix(*rows, **options)
         else:
             matrix = xgboost.DMatrix(*rows, **options)
         booster = xgboost.Booster({**parameters, "nthread": n_threads}, [matrix])
@@ -91,6 +96,16 @@ def boost(
         report = booster.eval_set([(matrix, "")], output_margin=False)
     metrics = {name: float(value) for name, value in re.findall(r"\t-(\S+):(\S+)", report)}
     return booster, {name: value for name, value in metrics.items() if math.isfinite(value)}
+
+
+def _bins_of_sample(values: np.ndarray, n_rows: int, options: Mapping[str, Any]) -> Any:
+    """From all rows, finding the bins takes longer than ten rounds. The first rows are a sample.
+
+    With each column's extremes added, a rare flag or level still gets a bin.
+    """
+    sample = np.vstack([values[:n_rows], np.fmin.reduce(values), np.fmax.reduce(values)])
+    weights = {"weight": options["weight"][: len(sample)]} if "weight" in options else {}
+    return library().QuantileDMatrix(sample, **{**options, **weights})
 
 
 @contextmanager
