@@ -1,76 +1,155 @@
-"""Each model class against its fastest equivalent, from a table in a DuckDB file to a model."""
+"""Each model class against its twins: from a table in a DuckDB file to a model, and to scores."""
 
 import argparse
 import shutil
 import tempfile
 import warnings
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import duckdb
-from sklearn.metrics import roc_auc_score
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from sklearn.metrics import r2_score, roc_auc_score
 
 import oml
-from benchmarks import tables
+from benchmarks import tables, twins
 from benchmarks.forest import OURS, PeerData, write_tables
 from benchmarks.timing import best_times, print_row
-from benchmarks.twins import TWINS, ranking_scores
 
-# A twin whose AUC is further below ours does not count as an equivalent, unless none does.
-EQUAL_QUALITY = 0.005
 MODELS = {
-    "dt": lambda: oml.dt(),
-    "nb": lambda: oml.nb(),
-    "glm": lambda: oml.glm(),
-    "svm, linear": lambda: oml.svm(),
-    "svm, Gaussian": lambda: oml.svm(SVMS_KERNEL_FUNCTION="SVMS_GAUSSIAN"),
-    "nn": lambda: oml.nn(),
-    "xgb": lambda: oml.xgb(),
+    "dt": oml.dt,
+    "nb": oml.nb,
+    "glm": oml.glm,
+    "svm, linear": oml.svm,
+    "svm, Gaussian": partial(oml.svm, SVMS_KERNEL_FUNCTION="SVMS_GAUSSIAN"),
+    "nn": oml.nn,
+    "xgb": oml.xgb,
+}
+# These take minutes on a large table.
+SLOW_TWINS = ("DecisionTreeClassifier", "Nystroem, LinearSVC")
+
+
+def quantities(n_rows: int, seed: int) -> pa.Table:
+    """The mixed table, with a sum of its label, its first number and noise to predict."""
+    table, noise = tables.mixed(n_rows, seed), np.random.default_rng(seed).normal(0, 0.5, n_rows)
+    return table.set_column(1, "Y", [table["Y"].to_numpy() + table["X0"].to_numpy() / 2 + noise])
+
+
+def texts(n_rows: int, seed: int, n_words: int = 20_000) -> pa.Table:
+    """One column of 5 to 55 words, whose frequencies follow Zipf's law."""
+    rng, effects = np.random.default_rng(seed), np.random.default_rng(0).normal(0, 0.4, n_words)
+    starts, weights = np.cumsum([0, *rng.integers(5, 55, n_rows)]), 1 / np.arange(1, n_words + 1)
+    drawn = rng.choice(n_words, starts[-1], p=weights / weights.sum())
+    words = pa.array([f"word{i}" for i in range(n_words)]).take(drawn)
+    odds = np.add.reduceat(effects[drawn], starts[:-1])
+    labels = odds - odds.mean() + rng.logistic(size=n_rows) > 0
+    column = pc.binary_join(pa.ListArray.from_arrays(starts, words), " ")
+    return pa.table({"ID": np.arange(n_rows), "Y": labels.astype(np.int64), "X0": column})
+
+
+class Shape(NamedTuple):
+    table: Callable[..., pa.Table]
+    rivals: dict[str, twins.Twins] = twins.CLASSIFIERS
+    without: tuple[str, ...] = ("dt", *SLOW_TWINS)
+
+
+SHAPES = {
+    "1M": Shape(partial(tables.mixed, 1_000_000), without=SLOW_TWINS),
+    "5,000": Shape(partial(tables.mixed, 5000), without=()),
+    "quantity": Shape(partial(quantities, 200_000), twins.REGRESSORS),
+    "flights": Shape(tables.flights, without=("dt", "GaussianNB", *SLOW_TWINS)),
+    "military": Shape(tables.military),
+    "wide": Shape(
+        partial(tables.numeric, 20_000, n_columns=1000), without=("dt", "LinearSVC", *SLOW_TWINS)
+    ),
+    "levels": Shape(
+        partial(tables.many_levels, 200_000), without=("dt", "nb", "GaussianNB", *SLOW_TWINS)
+    ),
+    "classes": Shape(partial(tables.many_classes, 50_000), without=("dt", "glm", *SLOW_TWINS)),
+    "rare": Shape(partial(tables.numeric, 300_000, shift=-8.6)),
+    "text": Shape(partial(texts, 100_000), twins.OF_TEXT),
 }
 
 
-def compare(name: str, frames: dict[str, oml.DataFrame], data: PeerData, repeats: int) -> None:
-    def fit_ours(n_rows: int | None = None) -> object:
-        frame = frames["train"] if n_rows is None else frames["train"].head(n_rows)
-        return MODELS[name]().fit(frame, "Y", case_id="ID")
+class PeerTexts(NamedTuple):
+    connection: duckdb.DuckDBPyConnection
+    categorical: tuple[int, ...] = ()
 
-    def fit_twin(twin: str, n_rows: int | None = None) -> object:
-        x, y = data.training()
-        return TWINS[name][twin](data.categorical, x.shape[1]).fit(x[:n_rows], y[:n_rows])
+    def training(self) -> tuple[np.ndarray, ...]:
+        return tuple(self.connection.sql("SELECT X0, Y FROM train").fetchnumpy().values())
 
-    fitters = {OURS: fit_ours} | {twin: partial(fit_twin, twin) for twin in TWINS[name]}
-    for fit in fitters.values():
-        fit(2000)  # loads kernels and libraries
-    fits, labels = best_times(fitters, repeats), frames["test"]["Y"].pull()
-    seconds, ours = fits.pop(OURS)
-    auc = roc_auc_score(labels, ours.predict_proba(frames["test"]).pull()["PROBABILITY_OF_1"])
-    aucs = {t: roc_auc_score(labels, ranking_scores(fits[t].result, data.scoring())) for t in fits}
-    equals = [twin for twin in fits if aucs[twin] >= auc - EQUAL_QUALITY] or list(fits)
-    fastest = min(equals, key=lambda twin: fits[twin].seconds)
-    for twin, (own, _) in fits.items():
-        lead = f"{own / seconds:.2f}x" + " (the equivalent)" * (twin == fastest and len(fits) > 1)
-        print_row([name, seconds, f"{auc:.4f}", twin, own, f"{aucs[twin]:.4f}", lead])
+    def scoring(self) -> np.ndarray:
+        return self.connection.sql("SELECT X0 FROM test").fetchnumpy()["X0"]
+
+
+def quality(labels: np.ndarray, scores: Any, n_classes: int) -> str:
+    scores = np.asarray(scores)
+    if n_classes > 2:
+        return f"accuracy {np.mean(scores.argmax(axis=1) == labels):.4f}"
+    if n_classes:
+        return f"AUC {roc_auc_score(labels, scores.reshape(len(labels), -1)[:, -1]):.4f}"
+    return f"R² {r2_score(labels, scores):.4f}"
+
+
+def compare(title: str, name: str, data: PeerData | PeerTexts, repeats: int) -> None:
+    shape, frames = SHAPES[title], oml.sync(table="", regex_match=True)
+    labels = np.array(frames["test"]["Y"].pull())
+    n_classes = 0 if shape.rivals is twins.REGRESSORS else len(np.unique(labels))
+    task = twins.Task(data.categorical, len(frames["test"].columns) - 2, n_classes)
+    marks = {"X0": "TEXT"} if shape.rivals is twins.OF_TEXT else None
+
+    def fit(rival: str, frame: oml.DataFrame = frames["train"]) -> Any:
+        if rival != OURS:
+            return shape.rivals[name][rival](task).fit(*data.training())
+        model = MODELS[name]() if n_classes else MODELS[name]("regression")
+        return model.fit(frame, "Y", case_id="ID", ctx_settings=marks)
+
+    def score(rival: str, model: Any) -> Any:
+        if rival == OURS:
+            return (model.predict_proba if n_classes else model.predict)(frames["test"]).pull()
+        x = data.scoring()
+        return twins.ranking_scores(model, x) if n_classes else model.predict(x)
+
+    rivals = [OURS, *(twin for twin in shape.rivals[name] if twin not in shape.without)]
+    fit(OURS, frames["train"].head(4000))  # loads kernels and libraries
+    fits = best_times({rival: partial(fit, rival) for rival in rivals}, repeats)
+    scores = best_times({r: partial(score, r, fits[r].result) for r in rivals}, repeats)
+    for rival in rivals:
+        cells = [
+            f"{times[rival].seconds:.3g}"
+            + f" ({times[rival].seconds / times[OURS].seconds:.1f}x)" * (rival != OURS)
+            for times in (fits, scores)
+        ]
+        print_row([title, name, rival, *cells, quality(labels, scores[rival].result, n_classes)])
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, default=1_000_000)
-    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--shapes", nargs="+", choices=SHAPES, default=["1M"])
     parser.add_argument("--models", nargs="+", choices=MODELS, default=list(MODELS))
+    parser.add_argument("--repeats", type=int, default=1)
     options = parser.parse_args()
     warnings.simplefilter("ignore")
-    train, test = tables.mixed(options.rows, seed=1), tables.mixed(200_000, seed=2)
-    with tempfile.TemporaryDirectory() as folder:
-        ours_path, peer_path = Path(folder, "ours.duckdb"), Path(folder, "peers.duckdb")
-        write_tables(ours_path, train=train, test=test)
-        shutil.copy(ours_path, peer_path)
-        oml.connect(dsn=str(ours_path))
-        frames = oml.sync(table="", regex_match=True)
-        with duckdb.connect(peer_path, read_only=True) as connection:
-            print_row(["Model", "Fit s", "AUC", "Twin", "Fit s", "AUC", "Lead"], header=True)
-            for name in options.models:
-                compare(name, frames, PeerData(connection, train.schema), options.repeats)
-        oml.disconnect()
+    print_row(["Table", "Model", "", "Fit, s", "Score, s", "Held out"], header=True)
+    for title in options.shapes:
+        shape = SHAPES[title]
+        train = shape.table(seed=1)
+        with tempfile.TemporaryDirectory() as folder:
+            ours_path, peer_path = Path(folder, "ours.duckdb"), Path(folder, "peers.duckdb")
+            write_tables(ours_path, train=train, test=shape.table(seed=2))
+            shutil.copy(ours_path, peer_path)
+            oml.connect(dsn=str(ours_path))
+            with duckdb.connect(peer_path, read_only=True) as connection:
+                is_text = shape.rivals is twins.OF_TEXT
+                data = PeerTexts(connection) if is_text else PeerData(connection, train.schema)
+                for name in options.models:
+                    if name in shape.rivals and name not in shape.without:
+                        compare(title, name, data, options.repeats)
+            oml.disconnect()
 
 
 if __name__ == "__main__":
