@@ -177,6 +177,14 @@ def test_a_wild_value_that_the_sample_misses_changes_little(duckdb_engine, kerne
     assert metrics.r2_score(clean, found) > 0.999
 
 
+def test_a_date_that_stands_for_never_is_named_as_a_date(duckdb_engine):
+    table = customers("classification")
+    ends = np.datetime64("2020-01-01", "s") + np.arange(len(table)) % 300 * 86_400
+    ends[0] = np.datetime64("9999-12-31")
+    with pytest.warns(UserWarning, match="'ENDS' has values as extreme as 9999-12-31"):
+        fit("classification", table.assign(ENDS=ends))
+
+
 @pytest.mark.filterwarnings("error")
 def test_a_long_tail_is_not_cut_off(duckdb_engine):
     x = np.random.default_rng(0).lognormal(0, 2, 3000)

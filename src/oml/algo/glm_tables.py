@@ -11,11 +11,10 @@ from oml.fitted.model import Function, Model
 from oml.learn.linear import Design
 from oml.learn.linear.inference import Estimates
 from oml.learn.linear.terms import Term
-from oml.training.design import column_names
+from oml.training.design import NAME_COLUMNS, column_names
 
 INTERCEPT = "(Intercept)"
 LEGEND = "Signif. codes:  0 '***' 0.001 '**' 0.01 '*' 0.05 '.' 0.1 ' ' 1"
-_NAMES = ["ATTRIBUTE_NAME", "ATTRIBUTE_SUBNAME", "ATTRIBUTE_VALUE"]
 _NUMBERS = ["COEFFICIENT", "STD_ERROR", "VIF"]
 _CODES = ((0.001, "***"), (0.01, "**"), (0.05, "*"), (0.1, "."), (math.inf, ""))
 
@@ -63,7 +62,7 @@ def coefficient_view(model: Model) -> pd.DataFrame:
     from scipy import special
 
     facts = model.fit.facts
-    table = pd.DataFrame(facts["terms"], columns=[*_NAMES, *_NUMBERS], dtype=object)
+    table = pd.DataFrame(facts["terms"], columns=[*NAME_COLUMNS, *_NUMBERS], dtype=object)
     table = table.astype(dict.fromkeys(_NUMBERS, float))
     values, errors = table["COEFFICIENT"], table["STD_ERROR"]
     ratios, tail = values / errors, (1 + facts["confidence"]) / 2

@@ -1,11 +1,11 @@
 """The neural network."""
 
 from collections.abc import Mapping
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
-import pandas as pd
 
+from oml.algo import nn_tables
 from oml.algo.classes import Settings
 from oml.algo.details import Tables
 from oml.algo.model import detail
@@ -21,7 +21,6 @@ from oml.algo.nn_settings import (
     regularizer,
 )
 from oml.algo.predictor import Predictor
-from oml.fitted.classifier import Classifier
 from oml.fitted.model import Fit, Function, Model
 from oml.fitted.network import NetworkEstimator
 from oml.learn.linear import Design, Role, find_design
@@ -31,7 +30,7 @@ from oml.learn.network.loss import Loss
 from oml.learn.network.search import Search, Stop
 from oml.training.class_weights import with_mean_weight_1
 from oml.training.data import TrainingSet
-from oml.training.design import Matrices, column_names, cut_off, cut_off_values, design_of
+from oml.training.design import Matrices, cut_off, cut_off_values, design_of
 from oml.training.threads import block_pool
 
 _FEWEST_NODES, _MOST_NODES = 10, 50
@@ -106,28 +105,14 @@ class nn(Predictor):
         estimator = NetworkEstimator(design, loss.topology, search.best.weights, target)
         estimator.importance = _importance(estimator, data)
         warnings = cut_off_values(design, data)
-        warnings += cut_off("target", data.sample.labels, *loss.bounds)
+        warnings += cut_off("target", data.sample.labels, loss.bounds)
         return Fit(estimator, _statistics(search), computed, warnings=warnings)
 
     def _detail_tables(self, model: Model) -> Tables:
-        sizes, activations = cast(NetworkEstimator, model.estimator).topology
-        topology = {
-            "HIDDEN_LAYER_ID": range(len(activations)),
-            "NUM_NODE": sizes[1:-1],
-            "ACTIVATION_FUNCTION": [ACTIVATION + activation for activation in activations],
-        }
-        return {"Topology": pd.DataFrame(topology), "Weights": _weights_table(model)}
+        return {"Topology": nn_tables.topology(model), "Weights": nn_tables.weights(model)}
 
     def _own_views(self, model: Model) -> Tables:
-        network = cast(NetworkEstimator, model.estimator)
-        design = network.design
-        scaled: list[tuple[Any, ...]] = [
-            (model.attributes[at].name, None, design.shifts[at], design.scales[at])
-            for at in np.flatnonzero(design.roles <= Role.FLAG)
-        ]
-        scaled += [(model.target, None, *network.target)] if network.target else []
-        columns = ["ATTRIBUTE_NAME", "ATTRIBUTE_SUBNAME", "SHIFT", "SCALE"]
-        return {"A": _weights_table(model), "N": pd.DataFrame(scaled, columns=columns)}
+        return {"A": nn_tables.weights(model), "N": nn_tables.normalization(model)}
 
 
 def _computed(settings: Settings, design: Design) -> dict[str, Any]:
@@ -209,32 +194,3 @@ def _statistics(search: Search) -> dict[str, Any]:
         "ITERATIONS": search.iterations,
         "LOSS_VALUE": search.best.sums.loss / search.best.sums.weight,
     }
-
-
-def _weights_table(model: Model) -> pd.DataFrame:
-    network = cast(NetworkEstimator, model.estimator)
-    places = [np.indices(layer.shape).reshape(2, -1) for layer in network.layers]
-    layers = np.repeat(range(len(places)), [layer.size for layer in network.layers])
-    sources, nodes = np.hstack(places)
-    # A bias, and a weight of a later layer, get the constant's names, which are None.
-    names = np.array(column_names(network.design, model.attributes), object)[
-        sources * (layers == 0)
-    ]
-    targets = np.full(len(layers), None)
-    if isinstance(model, Classifier):
-        is_last = layers == layers[-1]
-        modelled = np.array(model.classes[-network.topology.sizes[-1] :], object)
-        targets[is_last] = modelled[nodes[is_last]]
-    table = pd.DataFrame(
-        {
-            "LAYER": layers,
-            "IDX_FROM": np.where(sources > 0, sources - 1, np.nan),
-            "IDX_TO": nodes,
-            "ATTRIBUTE_NAME": names[:, 0],
-            "ATTRIBUTE_SUBNAME": names[:, 1],
-            "ATTRIBUTE_VALUE": names[:, 2],
-            "TARGET_VALUE": targets,
-            "WEIGHT": network.weights,
-        }
-    )
-    return table.sort_values(["LAYER", "IDX_FROM", "IDX_TO"], ignore_index=True)

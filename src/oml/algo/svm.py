@@ -1,7 +1,10 @@
 """Support vector machines."""
 
 import math
+import threading
 from collections.abc import Mapping, Sequence
+from concurrent.futures import CancelledError
+from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -101,7 +104,8 @@ class svm(Predictor):
                 rows = Rows.gaussian(*source, pivots, room)
                 units = np.ones(len(rows.squares))
             else:
-                rows = Rows.linear(*source, design.means**2 + design.deviations**2)
+                rows = Rows.linear(*source, design.squares)
+            rows = replace(rows, sampled_pieces=matrices.reporting(rows.sampled_pieces))
             stop = Stop(values["SVMS_NUM_ITERATIONS"], values["SVMS_CONV_TOLERANCE"])
             sparse = values["SVMS_REGULARIZER"] == L1
             problem = Problem(rows, values["SVMS_COMPLEXITY_FACTOR"], units, sparse, stop)
@@ -165,8 +169,18 @@ def _keeps_similarities(data: TrainingSet, n_pivots: int) -> bool:
 
 def _for_classes(problem: Problem, counts: Sequence[int], n_threads: int) -> _Machines:
     places = [1] if len(counts) == 2 else range(len(counts))
+    is_over, pieces = threading.Event(), problem.rows.sampled_pieces
+
+    def while_wanted() -> Any:
+        if is_over.is_set():
+            raise CancelledError
+        return pieces()
+
+    problem = replace(problem, rows=replace(problem.rows, sampled_pieces=while_wanted))
     # Work on the sample has a thread for each machine, and a pass over all rows has them all.
-    with block_pool(n_threads) as pool_map:
+    with block_pool(n_threads) as pool_map, ExitStack() as ending:
+        # The pool waits for its threads, so Ctrl-C must end them.
+        ending.callback(is_over.set)
         starts = dict(zip(places, pool_map(problem.warm_start, [*map(Hinge, places)]), strict=True))
         found = (pool_map if problem.rows.is_whole else map)(
             lambda own: separate(problem, own, counts[own], starts[own]), places

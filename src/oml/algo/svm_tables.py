@@ -9,8 +9,7 @@ from oml.fitted.linear import LinearEstimator
 from oml.fitted.model import Model
 from oml.learn.linear import Design
 from oml.learn.linear.terms import all_terms
-
-_NAMES = ["ATTRIBUTE_NAME", "ATTRIBUTE_SUBNAME", "ATTRIBUTE_VALUE"]
+from oml.training.design import NAME_COLUMNS
 
 
 def in_prepared_units(estimator: LinearEstimator, prepared: Design) -> list[list[float]]:
@@ -33,14 +32,14 @@ def coefficient_view(model: Model) -> pd.DataFrame:
     assert isinstance(estimator, LinearEstimator)
     terms = all_terms(estimator.design.n_columns, estimator.products)
     names = pd.DataFrame(
-        term_names(terms, estimator.design, model.attributes), columns=_NAMES, dtype=object
+        term_names(terms, estimator.design, model.attributes), columns=NAME_COLUMNS, dtype=object
     )
     labels = model.classes[-len(by_score) :] if isinstance(model, Classifier) else [None]
     tables = [
-        names.assign(TARGET_VALUE=label, COEFFICIENT=own).sort_values(_NAMES)
+        names.assign(TARGET_VALUE=label, COEFFICIENT=own).sort_values(NAME_COLUMNS)
         for label, own in zip(labels, by_score, strict=True)
     ]
-    return pd.concat(tables, ignore_index=True)[["TARGET_VALUE", *_NAMES, "COEFFICIENT"]]
+    return pd.concat(tables, ignore_index=True)[["TARGET_VALUE", *NAME_COLUMNS, "COEFFICIENT"]]
 
 
 def coefficients(model: Model) -> pd.DataFrame:

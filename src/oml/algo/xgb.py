@@ -29,9 +29,8 @@ from oml.learn.linear import Design
 from oml.training.boosting import boost, is_binned, narrowing_of, read_rows
 from oml.training.class_weights import with_mean_weight_1
 from oml.training.data import TrainingSet
-from oml.training.design import column_names, cut_off_values, design_of
+from oml.training.design import NAME_COLUMNS, column_names, cut_off_values, design_of
 
-_NAMES = ["ATTRIBUTE_NAME", "ATTRIBUTE_SUBNAME", "ATTRIBUTE_VALUE"]
 _TREE_SHARES = {"GAIN": "total_gain", "COVER": "total_cover", "FREQUENCY": "weight"}
 # The objectives whose fit follows the target's unit, and the power of it in their loss.
 _DEGREES = {"reg:squarederror": 2, "reg:absoluteerror": 1, "reg:quantileerror": 1}
@@ -181,5 +180,5 @@ def _linear_importance(
         for label, weight in zip(classes, own.tolist(), strict=True)
     ]
     columns = map(list, zip(*rows, strict=True))
-    table = dict(zip([*_NAMES, "TARGET_VALUE", "WEIGHT"], columns, strict=True))
+    table = dict(zip([*NAME_COLUMNS, "TARGET_VALUE", "WEIGHT"], columns, strict=True))
     return np.bincount(design.column_features[1:], sizes, design.n_features), table

@@ -8,8 +8,8 @@ import numpy as np
 
 from oml.fitted.estimator import Estimator
 from oml.learn.linear import Design, Layout, Matrix, Role
-from oml.learn.linear.links import Link, chances
-from oml.learn.linear.matrix import count_words
+from oml.learn.linear.links import Link, outputs_of
+from oml.learn.linear.packing import count_words
 from oml.learn.margins.pivots import Pivots, from_exponents
 
 
@@ -89,11 +89,7 @@ class GaussianEstimator(Estimator):
 
     def _outputs(self, scores: np.ndarray) -> np.ndarray:
         """(n_rows, n_scores) to (n_outputs, n_rows)."""
-        scores = np.ascontiguousarray(scores.T)
-        if self.link is Link.IDENTITY:
-            return scores
-        against, shares = chances(self.link, scores)
-        return shares / shares.sum(axis=0) if len(scores) > 1 else np.vstack((against, shares))
+        return outputs_of(self.link, np.ascontiguousarray(scores.T))
 
     def contributions(self, values: np.ndarray, outputs: np.ndarray) -> np.ndarray:
         """As for any model, but a predictor costs nothing in a row that has its usual value."""

@@ -9,7 +9,7 @@ import numpy as np
 from oml.fitted.estimator import Estimator
 from oml.fitted.links import chance_expressions, within
 from oml.learn.linear import Design, Role
-from oml.learn.linear.links import Link, chances
+from oml.learn.linear.links import Link, chances, outputs_of
 from oml.learn.linear.scoring import add_changes, add_scores
 from oml.sql import functions as fn
 from oml.sql.expressions import Expr
@@ -128,13 +128,7 @@ class LinearEstimator(Estimator):
         return scores
 
     def score(self, values: np.ndarray) -> np.ndarray:
-        scores = self.linear_scores(values)
-        if self.link is Link.IDENTITY:
-            return scores
-        against, shares = chances(self.link, scores)
-        if len(scores) > 1:
-            return shares / reduce(np.add, shares)
-        return np.concatenate((against, shares) if self.modelled else (shares, against))
+        return outputs_of(self.link, self.linear_scores(values), self.modelled)
 
     def contributions(self, values: np.ndarray, outputs: np.ndarray) -> np.ndarray:
         """Each predictor's change to the scores, at the rate that turns their sum into the

@@ -10,11 +10,14 @@ import numpy as np
 from oml.fitted.attribute import Attribute, Kind
 from oml.learn.linear import Design, Layout, Matrix, Role, find_design
 from oml.learn.linear.design import Scale, Shift, Wild
-from oml.learn.linear.matrix import Summer, count_words
+from oml.learn.linear.matrix import Summer
+from oml.learn.linear.packing import count_words
 from oml.learn.linear.spread import HALF_RANGE
 from oml.training.data import Block, TrainingSet
 from oml.training.threads import block_pool
 
+# What tables call the three parts of `column_names`.
+NAME_COLUMNS = ["ATTRIBUTE_NAME", "ATTRIBUTE_SUBNAME", "ATTRIBUTE_VALUE"]
 _FEWEST_BLOCK_ROWS = 2048
 _SHIFTS: dict[str, Shift] = {"PREP_SHIFT_MEAN": "mean", "PREP_SHIFT_MIN": "min"}
 _SCALES: dict[str, Scale] = {"PREP_SCALE_STDDEV": "deviation", "PREP_SCALE_RANGE": "range"}
@@ -51,22 +54,26 @@ def cut_off_values(design: Design, data: TrainingSet) -> list[str]:
     """A warning for each predictor that has wild values in the sample."""
     if design.bounds is None:
         return []
-    numbers = np.flatnonzero(design.roles == Role.NUMBER)
-    found = (
-        cut_off(f"predictor {data.attributes[at].name!r}", data.sample.values[at], *bounds)
-        for at, bounds in zip(numbers, design.bounds.T[numbers], strict=True)
-    )
-    return [sentence for sentences in found for sentence in sentences]
+    sentences = []
+    for at in np.flatnonzero(design.roles == Role.NUMBER):
+        own = data.attributes[at]
+        spell = "{:g}".format if own.kind is Kind.NUMBER else own.value_text
+        subject = f"predictor {own.name!r}"
+        sentences += cut_off(subject, data.sample.values[at], design.bounds[:, at], spell)
+    return sentences
 
 
-def cut_off(subject: str, values: np.ndarray, low: float, high: float) -> list[str]:
+def cut_off(
+    subject: str, values: np.ndarray, bounds: Any, spell: Callable[[float], str] = "{:g}".format
+) -> list[str]:
+    low, high = bounds
     beyond = values[(values < low) | (values > high)]
     if not len(wild := beyond[np.abs(beyond) < HALF_RANGE]):
         return []
     return [
-        f"The {subject} has values as extreme as {wild[np.abs(wild).argmax()]:g}, far from all "
-        f"the others, so the model cuts it off at {low:g} and {high:g}. If they stand for "
-        "'unknown', make them missing."
+        f"The {subject} has values as extreme as {spell(wild[np.abs(wild).argmax()])}, far from "
+        f"all the others, so the model cuts it off at {spell(low)} and {spell(high)}. If they "
+        "stand for 'unknown', make them missing."
     ]
 
 
@@ -106,12 +113,22 @@ class Matrices(NamedTuple):
         """Reads the rows, and gives what sums a task over them, as `Packed.sum` does."""
         if self.data.sample_is_whole and len(self.sample.rows) < 2 * _FEWEST_BLOCK_ROWS:
             with block_pool(1):
-                yield lambda task: task(self.sample)
+                yield self.reporting(lambda task: task(self.sample))
             return
         # A wide table comes in short blocks, and each would pay for a gradient or a Gram matrix.
         least_rows = min(max(_FEWEST_BLOCK_ROWS, self.data.n_rows // 16), 4 * _FEWEST_BLOCK_ROWS)
         with self.data.packed(self.pack, least_rows) as packed:
-            yield lambda task: packed.sum(partial(_on_matrix, self.sample.layout, task))
+            layout = self.sample.layout
+            yield self.reporting(lambda task: packed.sum(partial(_on_matrix, layout, task)))
+
+    def reporting(self, work: Callable[..., Any]) -> Callable[..., Any]:
+        """`work`, with a report of progress before each call. A time budget stops a fit there."""
+
+        def reported(*arguments: Any) -> Any:
+            self.data.progress.advance(0)
+            return work(*arguments)
+
+        return reported
 
 
 def _most_words(data: TrainingSet, design: Design) -> int:

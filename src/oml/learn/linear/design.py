@@ -115,6 +115,11 @@ class Design:
     def column_scales(self) -> np.ndarray:
         return np.append(1.0, self.scales[self.column_features[1:]])
 
+    @property
+    def squares(self) -> np.ndarray:
+        """Each column's mean square in the sample."""
+        return self.means**2 + self.deviations**2
+
     @cached_property
     def cells(self) -> Cells:
         order, starts = _in_column_order(self.roles), np.empty(self.n_features, np.int64)

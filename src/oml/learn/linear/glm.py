@@ -65,7 +65,7 @@ def fit_glm(
         # About the median, squares lose no digits, and those of a constant are exactly 0.
         start[0] = np.median(sample.labels)
         null_deviance = _total_squares(model.at(start))
-    value, squares = ridge.value if ridge else None, design.means**2 + design.deviations**2
+    value, squares = ridge.value if ridge else None, design.squares
     if ridge is not None and design.n_columns > MOST_COLUMNS:
         value = value or _WIDE_RIDGE
         solution = solving.quasi_newton(model, start, value * ridge.shape, squares, stop)

@@ -1,6 +1,7 @@
 """What turns a linear score into a probability."""
 
 from enum import StrEnum
+from functools import reduce
 
 import numpy as np
 
@@ -36,6 +37,16 @@ def chances(link: Link, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         hazard = np.exp(scores)
         return np.exp(-hazard), -np.expm1(-hazard)
     return np.arctan2(1, scores) / np.pi, np.arctan2(1, -scores) / np.pi
+
+
+def outputs_of(link: Link, scores: np.ndarray, modelled: int = 1) -> np.ndarray:
+    """From (n_scores, n_rows). A lone score is that of the class at the place `modelled`."""
+    if link is Link.IDENTITY:
+        return scores
+    against, shares = chances(link, scores)
+    if len(scores) > 1:
+        return shares / reduce(np.add, shares)
+    return np.concatenate((against, shares) if modelled else (shares, against))
 
 
 def density(link: Link, scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -7,9 +7,12 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic
 
-from oml.learn.jit import inlined
+from oml.learn.jit import inlined, kernel
 
 _LANES = 8
+
+# Sums may be reordered, and so vectorised.
+summing = kernel(_nrt=False, error_model="numpy", fastmath={"reassoc", "contract"})
 
 
 @intrinsic

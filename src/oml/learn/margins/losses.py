@@ -12,7 +12,8 @@ import numpy as np
 from oml.learn.jit import inlined
 from oml.learn.linear import Role, find_design, symmetric
 from oml.learn.linear.design import LARGEST
-from oml.learn.linear.matrix import flat_with, summing
+from oml.learn.linear.matrix import flat_with
+from oml.learn.linear.vectors import summing
 from oml.learn.margins.rows import Piece, Rows, Score
 
 N_FOLDS = 3

@@ -37,7 +37,7 @@ class Rows:
     """
 
     n_rows: int
-    sum: Summer
+    over_all: Summer
     n_sampled: int
     sampled_pieces: Callable[[], Iterable[Piece]]
     squares: np.ndarray
@@ -45,8 +45,7 @@ class Rows:
 
     @classmethod
     def linear(cls, n_rows: int, total: Summer, sample: Matrix, squares: np.ndarray) -> Self:
-        rows = cls(n_rows, total, len(sample.rows), lambda: [sample], squares)
-        return rows.sample if rows.is_whole else rows
+        return cls(n_rows, total, len(sample.rows), lambda: [sample], squares)
 
     @classmethod
     def gaussian(
@@ -66,11 +65,9 @@ class Rows:
         basis = pivots.basis()
         # Along each direction, rows spread about as the pivots do.
         squares = np.append(1.0, 1 / (basis[:, 1:] ** 2).sum(axis=0) / len(pivots.rows))
-        rows = cls(
-            *(n_rows, mapped_sum, len(sample.rows)),
-            *(lambda: sample_pieces(sample), squares, basis),
+        return cls(
+            n_rows, mapped_sum, len(sample.rows), partial(sample_pieces, sample), squares, basis
         )
-        return rows.sample if rows.is_whole else rows
 
     @property
     def is_whole(self) -> bool:
@@ -78,10 +75,12 @@ class Rows:
 
     @property
     def sample(self) -> Self:
-        def total(task: Callable[[Piece], np.ndarray]) -> np.ndarray:
-            return reduce(np.add, map(task, self.sampled_pieces()))
+        return replace(self, n_rows=self.n_sampled)
 
-        return replace(self, n_rows=self.n_sampled, sum=total)
+    def sum(self, task: Callable[[Piece], np.ndarray]) -> np.ndarray:
+        if self.is_whole:
+            return reduce(np.add, map(task, self.sampled_pieces()))
+        return self.over_all(task)
 
     def in_sample(self, of: Callable[[Piece], np.ndarray]) -> np.ndarray:
         """A value for each row of the sample."""

@@ -38,7 +38,7 @@ class Factor(NamedTuple):
     @classmethod
     def of_inputs(cls, design: Design, sample: Matrix) -> "Factor":
         if design.n_columns > _WIDEST:
-            return cls(design.means**2 + design.deviations**2)
+            return cls(design.squares)
         return cls.of_products(sample.gram(sample.weights / sample.weights.sum()))
 
     def onto_axes(self, matrix: np.ndarray) -> np.ndarray:

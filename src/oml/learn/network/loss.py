@@ -23,12 +23,11 @@ class Sums(NamedTuple):
     loss: float
     weight: float
     held_loss: float
-    held_weight: float
     gradient: np.ndarray
 
     @classmethod
     def of(cls, total: np.ndarray) -> "Sums":
-        return cls(*total[:4].tolist(), total[4:])  # type: ignore[call-arg]
+        return cls(*total[:3].tolist(), total[3:])  # type: ignore[call-arg]
 
 
 class Loss(NamedTuple):
@@ -50,8 +49,8 @@ class Loss(NamedTuple):
 
     def sums(self, weights: np.ndarray, rows: Matrix) -> np.ndarray:
         """`Sums` as one array. It costs O(n_rows * n_nodes * n_predictors)."""
-        total = np.zeros(4 + len(weights))
-        layers, gradients = self.layers(weights), self.topology.layers(total[4:])
+        total = np.zeros(3 + len(weights))
+        layers, gradients = self.layers(weights), self.topology.layers(total[3:])
         for part in self._tiles(rows):
             tile = Tile(part, self.dtype)
             *hidden, scores = self.forward(layers, tile)
@@ -60,7 +59,7 @@ class Loss(NamedTuple):
             if self.held_share:
                 held = own * self.is_held(part.keys)
                 own = own - held
-                total[2:4] += losses @ held, held.sum()
+                total[2] += losses @ held
             total[:2] += losses @ own, own.sum()
             errors *= own[:, None]
             first, *later = self.backward(layers, hidden, errors)
@@ -152,11 +151,10 @@ class Loss(NamedTuple):
 
     def _tiles(self, rows: Matrix) -> Iterator[Matrix]:
         n_inputs, *widths = self.topology.sizes
-        # Each tile also pays for one copy of the first layer.
+        # A tile's numbers are copied, and it pays for one gradient of the first layer.
         n_given = rows.rows.shape[1]
-        size = max(
-            _FEWEST_TILE_ROWS, _TILE_VALUES // max(*widths, n_given // 4), n_inputs // n_given
-        )
+        size = _TILE_VALUES // max(*widths, n_given // 4)
+        size = max(size, _FEWEST_TILE_ROWS, n_inputs // n_given)
         return (rows.take(slice(at, at + size)) for at in range(0, len(rows.rows), size))
 
 
