@@ -4,7 +4,8 @@ import pytest
 from sklearn import linear_model, metrics, model_selection
 
 import oml
-from oml.algo.model import ALGORITHMS, model_class
+from oml.algo import ALGORITHMS
+from oml.algo.opening import model_class
 
 NUMBERS = ["AGE", "INCOME", "NOISE"]
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from importlib.util import find_spec
 from typing import Any
 
-from oml.algo.model import model_class
+from oml.algo.opening import model_class
 from oml.algo.predictor import Predictor
 from oml.automl.spaces import Among, Between, Space
 from oml.core.names import listed

@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, Self
 
-from oml.algo.model import ALGORITHMS, model_class
+from oml.algo import ALGORITHMS
+from oml.algo.opening import model_class
 from oml.algo.predictor import Predictor
 from oml.automl.search import Task, searching
 from oml.automl.selection import FINALISTS

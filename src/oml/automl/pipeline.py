@@ -48,7 +48,7 @@ class Pipeline(Searcher):
 
     @property
     def best_model(self) -> Predictor:
-        """An ordinary model, fitted on all rows: evaluate, explain or save it."""
+        """An ordinary model: evaluate, explain or save it."""
         if self._model is None:
             raise ValueError("The pipeline is not fitted yet. Call fit first.")
         return self._model

@@ -138,7 +138,7 @@ class ModelTuning(Searcher):
         time_budget: float | None = None,
         ctx_settings: Mapping[str, str] | None = None,
     ) -> dict[str, Any]:
-        """`best_model`, fitted on all rows, and `all_evals`: (score, settings), best first.
+        """`best_model`, and `all_evals`: (score, settings), best first.
 
         With a `param_space`, only its settings vary, and the others keep their defaults.
         """
@@ -188,7 +188,7 @@ class ModelSelection(Searcher):
         time_budget: float | None = None,
         ctx_settings: Mapping[str, str] | None = None,
     ) -> tuple[Predictor, str]:
-        """The model, fitted on all rows, and its algorithm's name. `k` algorithms are tuned."""
+        """The fitted model and its algorithm's name. `k` algorithms are tuned."""
         k, max_trials = whole_number("k", k, 1), checked_limit(max_trials, "max_trials")
         with self._searching(Task(X, y, case_id, cv, time_budget, ctx_settings), True) as search:
             finalists = search.tune(search.finalists(k), max_trials)
