@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from oml.algo.model import ALGORITHMS, model_class
+from oml.algo import ALGORITHMS
+from oml.algo.opening import model_class
 from oml.algo.settings import Setting
 from oml.algo.shared_settings import SHARED_SETTINGS
 from oml.engines.postgres.gaps import GAPS as POSTGRES_GAPS

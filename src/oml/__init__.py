@@ -6,7 +6,7 @@ from typing import Any
 # Modules are imported on first use, so that `import oml` and `oml --help` are quick.
 _PUBLIC = {
     **{f"oml.algo.{n}": (n,) for n in ("ai", "dt", "glm", "nb", "nn", "rf", "svm", "xgb")},
-    "oml.algo.model": ("load_model",),
+    "oml.algo.opening": ("load_model",),
     "oml.algo.dropping": ("drop",),
     "oml.core.boolean": ("Boolean",),
     "oml.core.bytes": ("Bytes",),

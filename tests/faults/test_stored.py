@@ -8,7 +8,8 @@ import pandas as pd
 import pytest
 
 import oml
-from oml.algo.model import ALGORITHMS, model_class
+from oml.algo import ALGORITHMS
+from oml.algo.opening import model_class
 from tests.faults.stored import FOLDER, PLAIN, VERSIONS, answers, model_files
 from tests.samples import rows_of
 

@@ -17,7 +17,7 @@ import pytest
 from sklearn.linear_model import LinearRegression
 
 import oml
-from oml.algo.model import ALGORITHMS
+from oml.algo import ALGORITHMS
 from tests.samples import customers, rows_of
 
 TIMES = pd.date_range("2024-10-27 00:30", periods=3, freq="h", tz="Europe/London", name="at")

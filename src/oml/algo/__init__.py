@@ -18,7 +18,7 @@ class _Package(ModuleType):
         if name in ALGORITHMS:
             return getattr(import_module(f"oml.algo.{name}"), name)
         if name == "load_model":
-            return self.model.load_model
+            return import_module("oml.algo.opening").load_model
         if name == "model":
             return import_module("oml.algo.model")
         raise AttributeError(f"module 'oml.algo' has no attribute {name!r}")

@@ -3,7 +3,7 @@
 import copy
 from collections import defaultdict
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
 import pandas as pd
@@ -15,6 +15,7 @@ from oml.fitted.classifier import Classifier
 from oml.fitted.model import Model
 
 Tables = dict[str, pd.DataFrame]
+_M = TypeVar("_M", bound=Model)
 _MOST_PRINTED_ROWS = 200
 _pushed: WeakKeyDictionary[Model, dict[str, DataFrame]] = WeakKeyDictionary()
 
@@ -94,7 +95,7 @@ def as_text(table: pd.DataFrame) -> str:
     return table.to_string(max_rows=_MOST_PRINTED_ROWS, show_dimensions="truncate")
 
 
-def as_proxy(model: Model, title: str, table: Callable[[Model], pd.DataFrame]) -> DataFrame:
+def as_proxy(model: _M, title: str, table: Callable[[_M], pd.DataFrame]) -> DataFrame:
     """Each read gives the same rows, so that `m.coef[m.coef["p value"] < 0.05]` works."""
     pushed = _pushed.setdefault(model, {})
     if title not in pushed or pushed[title]._engine is not current_engine():

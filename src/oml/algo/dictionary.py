@@ -6,7 +6,8 @@ from typing import Any
 
 import pandas as pd
 
-from oml.algo.model import odmModel, open_model
+from oml.algo.model import odmModel
+from oml.algo.opening import open_model
 from oml.core.connection import current_engine
 from oml.fitted.attribute import Kind
 from oml.fitted.classifier import Classifier

@@ -1,15 +1,13 @@
 """What every model has: settings, a name in the catalog, a file and a printed form."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from importlib import import_module
-from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import pandas as pd
 
-from oml.algo import ALGORITHMS, details
+from oml.algo import details
 from oml.algo.details import Tables
 from oml.algo.settings import OneOf, Setting, as_printed, normalized, resolve, setting_key
 from oml.algo.shared_settings import REFUSED, SHARED_SETTINGS
@@ -244,40 +242,10 @@ class odmModel:
 def detail(title: str, doc: str, when: str = "") -> Any:
     """A property that gives this detail table as a frame. `when` says which models have it."""
 
-    def table(model: odmModel) -> DataFrame:
-        tables = model._tables()
-        if title not in tables:
+    def table(model: odmModel) -> pd.DataFrame:
+        if title not in (tables := model._tables()):
             only = f"; only {when} has one" if when else ""
             raise AttributeError(f"This model has no table {title!r}{only}.")
-        return details.as_proxy(model._fitted, title, lambda _: tables[title])
+        return tables[title]
 
-    return property(table, doc=doc)
-
-
-def model_class(algorithm: str) -> Callable[..., Any]:
-    return getattr(import_module(f"oml.algo.{algorithm}"), algorithm)
-
-
-def load_model(path: str | os.PathLike[str] | Bytes | bytes) -> Any:
-    """Open a file that `model.save` wrote, or what `export_sermodel` gave, on any engine."""
-    if isinstance(path, Bytes):
-        path = b"".join(filter(None, path.head(1).pull()))
-    if isinstance(path, bytes):
-        return model_from_bytes(path, "The exported value")
-    return model_from_bytes(Path(path).expanduser().read_bytes(), str(path))
-
-
-def model_from_bytes(content: bytes, source: str) -> Any:
-    """The model of a file's content. `source` says, in an error, where that came from."""
-    return _public(None, archive.from_bytes(content, source), source)
-
-
-def open_model(name: str) -> Any:
-    """The stored model of this name, whatever its class."""
-    return _public(*models.load(current_engine(), name), f"The model {name!r}")
-
-
-def _public(name: str | None, model: Model, source: str) -> Any:
-    if model.algorithm not in ALGORITHMS:
-        raise archive.later_release(source)
-    return model_class(model.algorithm)()._adopt(name, model)
+    return property(lambda m: details.as_proxy(m._fitted, title, lambda _: table(m)), doc=doc)

@@ -53,8 +53,7 @@ class Predictor(Learner):
     def cost_matrix(self) -> DataFrame | None:
         """The costs that `predict` goes by, a row for each pair of classes; None without costs."""
         model = self._classifier
-        costs = details.costs(model)
-        return None if model.costs is None else details.as_proxy(model, "Costs", lambda _: costs)
+        return None if model.costs is None else details.as_proxy(model, "Costs", details.costs)
 
     @property
     def base_rates(self) -> dict[Any, float]:

@@ -8,7 +8,9 @@ from typing import IO, Any
 
 import pyarrow as pa
 
-from oml.algo.model import ALGORITHMS, model_class, model_from_bytes, odmModel
+from oml.algo import ALGORITHMS
+from oml.algo.model import odmModel
+from oml.algo.opening import model_class, model_from_bytes
 from oml.core import exporting
 from oml.core.frame import DataFrame
 from oml.core.series import Series

@@ -72,7 +72,7 @@ def readable(t: Translation, node: exp.Expr) -> Relation:
 
 
 def model(t: Translation, node: exp.Expr) -> Any:
-    from oml.algo.model import open_model
+    from oml.algo.opening import open_model
 
     name, schema = place(node)
     if schema is not None and not is_own_schema(t.engine, schema):

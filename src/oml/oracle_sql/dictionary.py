@@ -37,7 +37,7 @@ def view(engine: Engine, name: str) -> Relation | None:
 
 
 def _model_view(letter: str, model: str) -> pd.DataFrame:
-    from oml.algo.model import open_model
+    from oml.algo.opening import open_model
 
     views = open_model(model)._views()
     if letter not in views:
