@@ -8,7 +8,7 @@ from matplotlib import cbook
 from scipy import stats
 
 import oml
-from oml.core import in_memory
+from oml.core import in_memory, summaries
 from oml.graphics.box_statistics import box_statistics
 from oml.graphics.histogram import histogram
 
@@ -38,6 +38,7 @@ def push(request, duckdb_engine, monkeypatch):
         return frame
 
     monkeypatch.setattr(in_memory, "_LONGEST_BATCH", 64)
+    monkeypatch.setattr(summaries, "_COLUMNS_AT_ONCE", 4)
     return pushed
 
 

@@ -33,6 +33,12 @@ def test_lists_of_any_length_find_their_values_and_no_others(engine, kind):
     assert_columns(cases)
 
 
+def test_a_frame_looks_in_a_long_list_of_mixed_values(engine):
+    table = pd.DataFrame({"N": [4, 5], "F": [4.5, 6.0], "T": ["4", "x"]})
+    wanted = [*range(0, 2400, 2), "x"]
+    pd.testing.assert_frame_equal(oml.push(table).isin(wanted).pull(), table.isin(wanted))
+
+
 def test_very_many_texts_and_unsigned_integers(duckdb_engine):
     texts = [f"t{i}" for i in range(20_000)]
     assert oml.push(texts).isin(texts[::2]).pull() == [True, False] * 10_000

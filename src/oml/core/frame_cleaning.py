@@ -95,7 +95,7 @@ class FrameCleaning(Vector):
         if is_collection(value) and hasattr(value, "to_dict"):  # as df.mean() gives
             return self.fillna(value.to_dict())
         constant = as_constant(value, Type.OTHER)
-        names = [name for name, column in self._items if _suits(constant, column)]
+        names = [name for name, column in self._items if _suits(constant, column.type)]
         if not names:
             raise TypeError(f"No column holds values like {value!r}. Give a dict of columns.")
         filled = self._each(lambda s: s.fillna(value), names)
@@ -133,14 +133,13 @@ class FrameCleaning(Vector):
             return self._each(lambda s: s.isin(values.get(s.name, [])))
         if not is_collection(values):
             raise TypeError(f"isin needs a list or a dict, not {type(values).__name__}.")
-        constants = as_constants(values, Type.OTHER)
-        found = (
-            lookups.is_in(
-                column, [c for c in constants if lookups.is_missing(c) or _suits(c, column)]
-            )
-            for column in self._columns
-        )
-        return self._with_query(self._rows.select(found))
+        values = list(values)
+        pairs = list(zip(values, as_constants(values, Type.OTHER), strict=True))
+        suited = {
+            type_: [v for v, c in pairs if lookups.is_missing(c) or _suits(c, type_)]
+            for type_ in {column.type for column in self._columns}
+        }
+        return self._each(lambda s: s.isin(suited[s._expr.type]))
 
     def isnull(self) -> Self:
         return self._each(Series.isnull)
@@ -197,7 +196,7 @@ class FrameCleaning(Vector):
         return self._make(self._engine, sums.rows, (name for name, _ in items), sums.columns)
 
 
-def _suits(constant: Expr, column: Expr) -> bool:
-    if Type.BOOLEAN in (constant.type, column.type):
-        return constant.type is column.type
-    return constant.type.family is column.type.family is not Type.OTHER
+def _suits(constant: Expr, type_: Type) -> bool:
+    if Type.BOOLEAN in (constant.type, type_):
+        return constant.type is type_
+    return constant.type.family is type_.family is not Type.OTHER

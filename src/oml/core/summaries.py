@@ -16,6 +16,7 @@ from oml.core.vector import Vector
 from oml.sql import aggregates
 from oml.sql import functions as fn
 from oml.sql.expressions import Expr, SortKey
+from oml.sql.plan import Join
 from oml.sql.types import Type
 
 _K = TypeVar("_K")
@@ -25,7 +26,6 @@ STATISTICS = ("count", "nunique", "min", "max", *NEED_NUMBERS)
 _MOMENTS = {"skew": 3, "kurtosis": 4}
 # DuckDB plans wide statements in more than linear time, and holds every value for a quantile.
 _COLUMNS_AT_ONCE = 50
-_MANY_COLUMNS = 8
 
 
 def fits(op: str, column: Expr) -> bool:
@@ -114,7 +114,7 @@ def _most_rows_in_memory(op: str, n_columns: int) -> float:
         return math.inf
     if op in (*_MOMENTS, "nunique"):
         return in_memory.MOST_ROWS_TO_SPARE_A_SCAN
-    return in_memory.MOST_ROWS_TO_SPARE_PLANNING * (n_columns >= _MANY_COLUMNS)
+    return in_memory.MOST_ROWS_TO_SPARE_PLANNING * (n_columns > _COLUMNS_AT_ONCE)
 
 
 def _reduced_in_memory(
@@ -225,17 +225,18 @@ def _shares(percentiles: Sequence[float] | bool | None) -> list[float]:
 
 
 def _levels(data: Vector, column: Expr) -> dict[str | float, Any]:
-    """The count, the number of levels, and the commonest one, from one grouping."""
-    groups = data._rows.where(fn.not_null(column)).grouped(column)
-    size = fn.count_rows()
-    totals = fn.window("sum", groups, fn.cast(size, Type.FLOAT)), fn.window("count_rows", groups)
-    first = groups.windowed().sorted(SortKey(size, ascending=False)).limit(1)
-    found = pull_lists(data._engine, first.select([*totals, *groups.key, size]))
+    """The count, the number of levels, and the commonest one. Engines share the grouping."""
+    groups, size = data._rows.where(fn.not_null(column)).grouped(column), fn.count_rows()
+    first = groups.sorted(SortKey(size, ascending=False)).limit(1)
+    both = Join(groups.grouped(), first, "inner", ())
+    totals = map(both.from_left, (fn.aggregate("sum", size), fn.count_rows()))
+    commonest = map(both.from_right, (*groups.key, size))
+    found = pull_lists(data._engine, both.rows().select([*totals, *commonest], ordered=False))
     if not found[0]:
         return {"count": 0, "unique": 0}
     [count], [unique], [top], [freq] = found
     top = pd.Timestamp(top) if isinstance(top, datetime.datetime) else top
-    return {"count": int(count), "unique": unique, "top": top, "freq": freq}
+    return {"count": count, "unique": unique, "top": top, "freq": freq}
 
 
 def value_counts(

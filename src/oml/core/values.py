@@ -70,6 +70,8 @@ def is_in(column: Expr, values: Any) -> Expr:
     values = _as_list(values)
     # NaN, which differs from itself, is how pandas lists a gap in any type.
     present = [v for v in values if v is not None and (type(v) is not float or v == v)]
+    if column.type is Type.FLOAT:
+        present = [float(v) if type(v) is int else v for v in present]
     if not _are_many_and_plain(present, column.type):
         return lookups.is_in(column, as_constants(values, column.type))
     return fn.coalesce(fn.in_plain(column, present), len(present) < len(values))
