@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 
 from oml.fitted.estimator import Estimator
+from oml.learn.blas import one_blas_thread
 from oml.learn.linear import Design, Layout, Matrix, Role
 from oml.learn.linear.links import Link, outputs_of
 from oml.learn.linear.packing import count_words
@@ -74,6 +75,7 @@ class GaussianEstimator(Estimator):
             importance += np.bincount(features, moves, self.n_features)
         return importance
 
+    @one_blas_thread()
     def score(self, values: np.ndarray) -> np.ndarray:
         if len(values) != len(self.features):
             raise ValueError(f"The model takes {len(self.features)} inputs; got {len(values)}.")
@@ -91,6 +93,7 @@ class GaussianEstimator(Estimator):
         """(n_rows, n_scores) to (n_outputs, n_rows)."""
         return outputs_of(self.link, np.ascontiguousarray(scores.T))
 
+    @one_blas_thread()
     def contributions(self, values: np.ndarray, outputs: np.ndarray) -> np.ndarray:
         """As for any model, but a predictor costs nothing in a row that has its usual value."""
         size, steps = self.pivots.piece_rows, np.zeros(values.shape)

@@ -8,6 +8,7 @@ import numpy as np
 
 from oml.fitted import softmax
 from oml.fitted.estimator import Estimator
+from oml.learn.blas import one_blas_thread
 from oml.learn.linear import Design
 from oml.learn.linear.scoring import add_changes, add_scores
 from oml.learn.network.layers import Activation, Topology
@@ -84,6 +85,7 @@ class NetworkEstimator(Estimator):
             return self.target[0] + self.target[1] * scores
         return softmax.probabilities(scores)
 
+    @one_blas_thread()
     def contributions(self, values: np.ndarray, outputs: np.ndarray) -> np.ndarray:
         """One backward pass, in which each node has the slope from its usual sum to this row's.
 
