@@ -12,6 +12,12 @@ pytestmark = [
 ]
 
 
+@pytest.fixture(autouse=True, params=["case", "walk"])
+def form(request, monkeypatch):
+    most = 10**9 if request.param == "case" else 0
+    monkeypatch.setattr("oml.sql.dialects.duck_trees._MAX_CASE_NODES", most)
+
+
 def by_sql(model, table, name="T"):
     """On a connection that has none of our functions."""
     with duckdb.connect() as plain:
@@ -70,6 +76,15 @@ def test_500_trees():
     assert_both_forms_agree(
         oml.rf(RFOR_NUM_TREES=500).fit(oml.push(table), "BUY", case_id="ID"), table
     )
+
+
+@pytest.mark.parametrize("settings", [{"CLAS_MAX_SUP_BINS": 200}, {"TREE_TERM_MINREC_SPLIT": 999}])
+@pytest.mark.filterwarnings("ignore:No tree found a split")
+def test_a_quantity(settings):
+    table = customers(900).dropna(subset="SPEND")
+    frame = oml.push(table)
+    model = oml.rf("regression", RFOR_NUM_TREES=3, **settings).fit(frame, "SPEND", case_id="ID")
+    assert list(by_sql(model, table)["PREDICTION"]) == model.predict(frame)["PREDICTION"].pull()
 
 
 def test_an_unknown_dialect_is_refused():

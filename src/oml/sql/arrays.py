@@ -1,4 +1,4 @@
-"""Arrays of numbers within one row. Only the dialect of an engine without kernels spells them."""
+"""Arrays of numbers within one row. Only the SQL forms of scores use them."""
 
 from collections.abc import Sequence
 

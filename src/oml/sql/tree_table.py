@@ -1,8 +1,8 @@
 """Trees as data that a query walks, where nested CASE would be too large or say too little."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Protocol, runtime_checkable
+from typing import NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -10,6 +10,9 @@ from oml.sql import arrays
 from oml.sql import functions as fn
 from oml.sql.expressions import Call, Expr
 from oml.sql.types import Type
+
+SHIFT = 16
+INPUT = 2**SHIFT - 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +39,51 @@ class TreeTable:
     @property
     def summed(self) -> np.ndarray:
         return self.shares[:, self.first_summed :]
+
+
+class Levels:
+    """The nodes of all trees, level by level, and in each level the splits first.
+
+    A query names a node by one number: its place in `order`, from 1, shifted by `SHIFT`, and the
+    input that it tests, from 1, or else 0.
+    """
+
+    def __init__(self, table: TreeTable) -> None:
+        self._table = table
+        self._splits: list[np.ndarray] = []
+        parts, level = [], table.roots
+        while len(level):
+            is_split = table.inputs[level] >= 0
+            parts += [level[is_split], level[~is_split]]
+            self._splits.append(level[is_split])
+            level = self._children(level[is_split])
+        self.depth = len(self._splits) - 1
+        self.order = np.concatenate(parts)
+        self._places = np.empty(len(self.order), np.int64)
+        self._places[self.order] = np.arange(1, len(self.order) + 1)
+        self.roots = self._named(table.roots)
+
+    def step(self, level: int, node: str, bins: str, spell: "Arrays") -> str:
+        """SQL for the node one level below, or for the same one if it is a leaf."""
+        splits = self._splits[level]
+        masks = self._table.goes_right[splits]
+        split = f"(({node} >> {SHIFT}) - {self._places[splits[0]]})"
+        turn = spell.bit(masks, f"{split} * {8 * masks.shape[1]} + {bins}[{node} & {INPUT}]")
+        child = f"{spell.integers(self._named(self._children(splits)))}[{split} * 2 + {turn} + 1]"
+        return f"CASE WHEN {node} & {INPUT} = 0 THEN {node} ELSE {child} END"
+
+    def _children(self, splits: np.ndarray) -> np.ndarray:
+        return (self._table.lefts[splits, None] + (0, 1)).ravel()
+
+    def _named(self, nodes: np.ndarray) -> np.ndarray:
+        return self._places[nodes] << SHIFT | self._table.inputs[nodes] + 1
+
+
+class Arrays(NamedTuple):
+    """How a dialect spells constant integers, and one bit of constant bytes, lowest bit first."""
+
+    integers: Callable[[np.ndarray], str]
+    bit: Callable[[np.ndarray, str], str]
 
 
 @runtime_checkable

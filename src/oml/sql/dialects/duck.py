@@ -2,9 +2,10 @@ import math
 from collections.abc import Sequence
 from typing import Any, ClassVar
 
-from oml.sql.dialects import aggregates, duck_lookups, scalars
+from oml.sql.dialects import aggregates, duck_lookups, duck_trees, scalars
 from oml.sql.dialects.base import Dialect
 from oml.sql.expressions import Call, Constant, Expr, Score
+from oml.sql.tree_table import Walkable
 from oml.sql.types import Type
 
 # So few are quicker to try in turn than to look up.
@@ -27,6 +28,8 @@ class DuckDB(Dialect):
     templates: ClassVar = Dialect.templates | {
         **aggregates.DUCKDB,
         **scalars.DUCKDB,
+        "array_item": "({0})[{1} + 1]",
+        "integer_array": "CAST([{all}] AS BIGINT[])",
         "md5_prefix": "CAST('0x' || substr(md5({0}), 1, 8) AS BIGINT)",
         "microseconds": "epoch_us({0})",
         "quotient": "({0} // {1})",
@@ -78,6 +81,10 @@ class DuckDB(Dialect):
                 return duck_lookups.index_in(constants, args[0], self.constant)
             case "element":
                 return f"{duck_lookups.listed(constants, self.constant)}[{args[0]} + 1]"
+            case "bin":
+                return duck_trees.bin_of(call.parameter, args[0])
+            case "sums_by_class":
+                return duck_trees.sums_by_class(call.parameter, args[0])
         return super().call(call, args)
 
     def is_join(self, call: Call) -> bool:
@@ -109,7 +116,15 @@ class DuckDB(Dialect):
                 return expr.children
             case Call(op="index_in") if duck_lookups.is_long(expr.parameter):
                 return expr.children
+            case Call(op="bin" | "sums_by_class"):
+                return expr.children
         return super().repeated(expr)
+
+    def score_outputs(self, score: Score) -> Sequence[Expr]:
+        scorer = score.scorer
+        if isinstance(scorer, Walkable) and not duck_trees.suits_case(scorer.tree_table):
+            return scorer.walked_expressions(score.inputs)
+        return super().score_outputs(score)
 
     def kernel_name(self, score: Score) -> str:
         n_texts = sum(value.type is Type.TEXT for value in score.inputs)

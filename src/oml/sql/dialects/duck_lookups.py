@@ -28,7 +28,7 @@ def listed(constants: Sequence[Constant], spell: Spell) -> str:
     """A list. One literal is planned several times as fast as one for each value."""
     values = [constant.value for constant in constants]
     if constants[0].type is Type.INTEGER:
-        return _integers(values)
+        return integers(values)
     if constants[0].type is Type.TEXT and all(v is not None and "|" not in v for v in values):
         return f"string_split({spell(Constant(Type.TEXT, '|'.join(values)))}, '|')"
     return f"[{', '.join(map(spell, constants))}]"
@@ -43,13 +43,13 @@ def index_in(constants: Sequence[Constant], value: str, spell: Spell) -> str:
         return f"CAST(list_position({listed(constants, spell)}, {value}) - 1 AS BIGINT)"
     if type_ is Type.INTEGER:
         probes = _probes([constant.value for constant in constants], value)
-        found = (f"WHEN {test} THEN {_integers(places)}[{slot}]" for test, slot, places in probes)
+        found = (f"WHEN {test} THEN {integers(places)}[{slot}]" for test, slot, places in probes)
         return f"CASE {' '.join(found)} END"
     if type_ is Type.TEXT and not any("\0" in constant.value for constant in constants):
         return _index_in_enum(constants, value, spell)
     places = sorted(range(len(constants)), key=lambda place: constants[place].value)
     test, found_at = _search([constants[place] for place in places], value, spell)
-    return f"CASE WHEN {test} THEN {_integers(places)}[{found_at}] END"
+    return f"CASE WHEN {test} THEN {integers(places)}[{found_at}] END"
 
 
 def is_in(constants: Sequence[Constant], value: str, spell: Spell) -> str:
@@ -67,7 +67,7 @@ def is_in(constants: Sequence[Constant], value: str, spell: Spell) -> str:
     return f"CASE WHEN {value} IS NOT NULL THEN {found} END"
 
 
-def _integers(values: Sequence[int | None]) -> str:
+def integers(values: Sequence[int | None]) -> str:
     fits = all(value is None or -(2**63) <= value < 2**63 for value in values)
     items = ",".join("NULL" if value is None else str(value) for value in values)
     return f"CAST('[{items}]' AS {'BIGINT' if fits else 'HUGEINT'}[])"
@@ -103,7 +103,7 @@ def _probes(numbers: Sequence[int], value: str) -> Iterator[tuple[str, str, list
         if any(place is not None for place in places):
             size = len(places)
             slot = f"CAST(({value} % {size} + {size}) % {size} + 1 AS BIGINT)"
-            held = _integers([None if place is None else numbers[place] for place in places])
+            held = integers([None if place is None else numbers[place] for place in places])
             yield f"{held}[{slot}] = {value}", slot, places
 
 
@@ -136,7 +136,7 @@ def _insert(tables: list[list[int | None]], numbers: Sequence[int], place: int) 
 def _search(ordered: Sequence[Constant], value: str, spell: Spell) -> tuple[str, str]:
     """A binary search: whether it finds the value, and where, from 1."""
     values = listed(ordered, spell)
-    steps = _integers([2**power for power in reversed(range(len(ordered).bit_length()))])
+    steps = integers([2**power for power in reversed(range(len(ordered).bit_length()))])
     onward = f"lambda place, step: if({values}[place + step] <= {value}, place + step, place)"
     found_at = f"list_reduce({steps}, {onward}, 1)"
     return f"({values}[{found_at}] = {value})", found_at

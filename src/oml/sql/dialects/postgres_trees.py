@@ -8,15 +8,12 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from oml.sql.tree_table import TreeTable
+from oml.sql.tree_table import INPUT, SHIFT, Arrays, Levels, TreeTable
 
 # The server needs about 3 kB for a node of CASE while it plans, and a few bytes for one in a table.
 _MAX_CASE_NODES = 200_000
 # With more than two classes, the CASE form gives each tree a column.
 _MAX_CASE_COLUMNS = 500
-# A node is one number: its place, shifted by this much, and the input that it tests, or 0.
-_SHIFT = 16
-_INPUT = 2**_SHIFT - 1
 
 
 def suits_case(table: TreeTable) -> bool:
@@ -38,72 +35,45 @@ def bin_of(edges: Sequence[float], value: str) -> str:
 
 
 def sums_by_class(table: TreeTable, bins: str) -> str:
-    walk = _Walk(table)
-    leaf = f"n{walk.depth} >> {_SHIFT}"
-    sums = (f"sum({_integers(shares)}[{leaf}])" for shares in table.summed[walk.order].T)
-    return f"(SELECT ARRAY[{', '.join(sums)}] FROM {walk.sql(bins, whole_path=False)})"
+    levels = Levels(table)
+    leaf = f"n{levels.depth} >> {SHIFT}"
+    sums = (f"sum({_integers(shares)}[{leaf}])" for shares in table.summed[levels.order].T)
+    return f"(SELECT ARRAY[{', '.join(sums)}] FROM {_walk(levels, bins, whole_path=False)})"
 
 
 def sums_by_input(table: TreeTable, bins: str, class_index: str) -> str:
-    walk = _Walk(table)
+    levels = Levels(table)
     splits = np.flatnonzero(table.inputs >= 0)
     changes = table.shares.copy()
     for children in (table.lefts[splits], table.lefts[splits] + 1):
         changes[children] -= table.shares[splits]
-    place = f"{class_index} * {len(changes)} + (child >> {_SHIFT})"
-    path = [f"n{level}" for level in range(walk.depth + 1)]
+    place = f"{class_index} * {len(changes)} + (child >> {SHIFT})"
+    path = [f"n{level}" for level in range(levels.depth + 1)]
     steps = (
         f"SELECT unnest(ARRAY[{', '.join(path[:-1])}]::int8[]) AS parent, "
         f"unnest(ARRAY[{', '.join(path[1:])}]::int8[]) AS child "
-        f"FROM {walk.sql(bins, whole_path=True)}"
+        f"FROM {_walk(levels, bins, whole_path=True)}"
     )
     return (
         "ARRAY(SELECT sum(change) FROM ("
-        f"SELECT parent & {_INPUT}, {_integers(changes[walk.order].T.ravel())}[{place}] "
+        f"SELECT parent & {INPUT}, {_integers(changes[levels.order].T.ravel())}[{place}] "
         f"FROM ({steps}) AS steps WHERE parent <> child "
         f"UNION ALL SELECT generate_series(1, {len(table.edges)}), 0"
         ") AS changes(input, change) GROUP BY input ORDER BY input)"
     )
 
 
-class _Walk:
-    """`order` has the nodes of all trees level by level, and in each level the splits first."""
+def _walk(levels: Levels, bins: str, whole_path: bool) -> str:
+    """A row for each tree. Column n3 is its node at depth 3, or the leaf reached before."""
+    sql = f"(SELECT unnest({_integers(levels.roots)}) AS n0) AS walk"
+    for level in range(levels.depth):
+        step = levels.step(level, f"n{level}", bins, Arrays(_integers, _bit))
+        sql = f"(SELECT {'*, ' * whole_path}{step} AS n{level + 1} FROM {sql} OFFSET 0) AS walk"
+    return sql
 
-    def __init__(self, table: TreeTable) -> None:
-        self._table = table
-        self._splits: list[np.ndarray] = []
-        parts, level = [], table.roots
-        while len(level):
-            is_split = table.inputs[level] >= 0
-            parts += [level[is_split], level[~is_split]]
-            self._splits.append(level[is_split])
-            level = self._children(level[is_split])
-        self.depth = len(self._splits) - 1
-        self.order = np.concatenate(parts)
-        self._places = np.empty(len(self.order), np.int64)
-        self._places[self.order] = np.arange(1, len(self.order) + 1)
 
-    def sql(self, bins: str, whole_path: bool) -> str:
-        """A row for each tree. Column n3 is its node at depth 3, or the leaf reached before."""
-        sql = f"(SELECT unnest({self._nodes(self._table.roots)}) AS n0) AS walk"
-        for level, splits in enumerate(self._splits[:-1]):
-            masks, node = self._table.goes_right[splits], f"n{level}"
-            split = f"(({node} >> {_SHIFT}) - {self._places[splits[0]]})"
-            bit = f"{split} * {8 * masks.shape[1]} + {bins}[{node} & {_INPUT}]"
-            turn = f"get_bit(E'\\\\x{masks.tobytes().hex()}'::bytea, {bit})"
-            child = f"{self._nodes(self._children(splits))}[{split} * 2 + {turn} + 1]"
-            sql = (
-                f"(SELECT {'*, ' * whole_path}CASE WHEN {node} & {_INPUT} = 0 THEN {node} "
-                f"ELSE {child} END AS n{level + 1} FROM {sql} OFFSET 0) AS walk"
-            )
-        return sql
-
-    def _children(self, splits: np.ndarray) -> np.ndarray:
-        return (self._table.lefts[splits, None] + (0, 1)).ravel()
-
-    def _nodes(self, nodes: np.ndarray) -> str:
-        packed = self._places[nodes] << _SHIFT | self._table.inputs[nodes] + 1
-        return array(packed.tolist(), "int8")
+def _bit(bits: np.ndarray, place: str) -> str:
+    return f"get_bit(E'\\\\x{bits.tobytes().hex()}'::bytea, {place})"
 
 
 def _integers(values: np.ndarray) -> str:
