@@ -177,7 +177,7 @@ def test_a_final_fit_with_no_time_takes_a_sample(duckdb_engine, monkeypatch):
 def test_a_pipeline_serves_as_a_model(duckdb_engine):
     frame = oml.push(TABLE)
     pipeline = automl.Pipeline().fit(frame, "BUY", "ID", time_budget=1e-9)
-    assert "best of 1 trial on" in repr(pipeline.summary)
+    assert "best of 2 trials on" in repr(pipeline.summary)
     auc = pipeline.best_model.evaluate(frame, "BUY").metrics["auc"]
     assert pipeline.evaluate(frame, "BUY").metrics["auc"] == auc
     assert oml.compare(frame, "BUY", {"auto": pipeline}).table.auc["auto"] == auc

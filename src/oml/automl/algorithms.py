@@ -122,6 +122,7 @@ _ALGORITHMS = (
             "NABS_SINGLETON_THRESHOLD": Among([0, 0.002, 0.01, 0.03]),
         },
         most_trials=8,
+        is_quick=True,
     ),
     Algorithm(
         "glm",

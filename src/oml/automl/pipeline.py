@@ -43,7 +43,7 @@ class Pipeline(Searcher):
             reduced, features = reduce_features(search.race, whole, _REDUCING_SHARE)
             [best] = search.tune([reduced], max_trials)
         [(best, self._model)] = search.fit([best], features)
-        self.summary = search.conclude(best, features)
+        self.summary = search.conclude(best)
         return self
 
     @property

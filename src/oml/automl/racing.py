@@ -22,8 +22,10 @@ _FOLDS, _FEWEST_FOLDS = 5, 2
 # Folds are used until they hold so many rows: all folds of a small table, and two of a large one.
 _JUDGING_ROWS, _FIRST_JUDGING_ROWS = 4000, 1000
 _GROWTH, _SMALLEST_SAMPLE = 4, 1000
-# What the final fit gains from each further thread, and its queries' cost in fetches of the rows.
-_THREAD_GAIN, _FETCHES_A_FIT = 0.3, 2
+# What the final fit gains from each further thread.
+_THREAD_GAIN = 0.3
+# No rows are given up to save less than this share of the budget.
+_GRACE = 0.1
 
 # Of those that have just run a stage, best first, and that stage: the ones that go on.
 Promote = Callable[[Sequence[Trial], int], Sequence[Trial]]
@@ -94,7 +96,8 @@ class Race:
         self.trials: list[Trial] = []
         self.is_cut_short = False
         self._metric, self.n_final = metric, n_final
-        self._query_seconds = _FETCHES_A_FIT * clock.elapsed
+        # A final fit's queries take about as long as those that fetched the rows.
+        self._query_seconds = clock.elapsed
         clock.reserve = n_final * self._query_seconds
         self._has_a_score = self._is_closed = False
 
@@ -145,8 +148,9 @@ class Race:
             own_share = 1.0 if trial is leader else share
 
             def is_over() -> bool:
-                # A search needs one score, however short its time.
-                is_late = self._has_a_score and self.clock.is_past(own_share)
+                # A search needs a score, however short its time, and one tree's alone may mislead.
+                is_owed = not self._has_a_score or (trial.algorithm.is_quick and not trial.scores)
+                is_late = not is_owed and self.clock.is_past(own_share)
                 return is_late or self._is_closed or trial.failure is not None
 
             features = trial.features[fold] if trial.features else None
@@ -228,9 +232,9 @@ class Race:
     def affordable_rows(self, trial: Trial, n_fits: int) -> int | None:
         """The rows that the next of `n_fits` final fits has time for; None if that is all."""
         n_all, n_searched = self.fetched.examples.n_rows, len(self.fetched.keys)
-        seconds = (self.clock.left - self._judging_seconds(trial)) / n_fits - self._query_seconds
+        seconds = self.clock.left / n_fits - self._query_seconds
         needed = self._fit_seconds(trial, n_all)
-        if needed <= seconds or n_searched >= n_all:
+        if needed <= max(seconds, 0) + _GRACE * self.clock.budget or n_searched >= n_all:
             return None
         self.is_cut_short = True
         return max(n_searched, int(n_all * seconds / needed) if seconds > 0 else 0)
@@ -239,11 +243,8 @@ class Race:
         speed = 1 + _THREAD_GAIN * (self.fetched.examples.engine.n_threads - 1)
         return trial.seconds_a_row * n_rows / speed
 
-    def _judging_seconds(self, trial: Trial) -> float:
-        """For judging the winner on the rows that were held out."""
-        return trial.seconds_a_row * len(self.fetched.keys)
-
     def _seconds_afterwards(self) -> float:
+        """For the final fits, and for judging the winner on the rows that were held out."""
         final, n_rows = self.best_of_each(self.trials)[: self.n_final], self.fetched.examples.n_rows
         fits = sum(self._fit_seconds(trial, n_rows) + self._query_seconds for trial in final)
-        return fits + sum(map(self._judging_seconds, final[:1]))
+        return fits + sum(trial.seconds_a_row * len(self.fetched.keys) for trial in final[:1])

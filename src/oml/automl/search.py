@@ -107,8 +107,9 @@ class Search:
         chosen = {trial.algorithm for trial in best}
         for trial in (*best, *(t for t in others if t.algorithm not in chosen)):
             own = features if trial.features else None
-            n_rows = race.affordable_rows(trial, n_wanted - len(fitted))
             try:
+                self._judge(trial, own)
+                n_rows = race.affordable_rows(trial, n_wanted - len(fitted))
                 fitted.append((trial, self._fit(trial, own, n_rows)))
             except (ValueError, MemoryError) as error:
                 trial.failure = f"On all rows: {error}"
@@ -124,6 +125,13 @@ class Search:
             )
         return fitted
 
+    def _judge(self, trial: Trial, features: Sequence[str] | None) -> None:
+        """On the held-out rows. This fit is the largest so far, and so the best guide to time."""
+        if self.held_out is not None:
+            with Progress("Judging the winner") as progress:
+                outcome = self.race.judge(trial, features, self.held_out, progress)
+            trial.held_out_score, trial.seconds_a_row = outcome.score, outcome.seconds_a_row
+
     def _fit(self, trial: Trial, features: Sequence[str] | None, n_rows: int | None) -> Predictor:
         x, y, case_id, *_, marks = self.task
         if features is not None:
@@ -135,20 +143,16 @@ class Search:
         model = trial.algorithm.model(self.race.function, settings)
         return model.fit(x, y, case_id=case_id, ctx_settings=marks)
 
-    def conclude(self, winner: Trial, features: Sequence[str] | None = None) -> Summary:
-        """Warn of what went wrong, and judge the winner. `features` are as for `fit`."""
-        race, split, score = self.race, self.held_out, math.nan
+    def conclude(self, winner: Trial) -> Summary:
+        """Warn of what went wrong, and sum up."""
+        race, split = self.race, self.held_out
         # A final fit has given the warnings about the rows.
         about_rows = () if race.n_final else race.fetched.examples.warnings
         for sentence in (*about_rows, *_failures(race.trials)):
             warn(sentence)
-        if split is not None:
-            with Progress("Judging the winner") as progress:
-                names = features if winner.features else None
-                score = race.judge(winner, names, split, progress).score
         n_held_out = 0 if split is None else len(split.judging)
         return Summary(
-            *(self.metric, winner.algorithm.name, score, n_held_out),
+            *(self.metric, winner.algorithm.name, winner.held_out_score, n_held_out),
             len(race.fetched.keys) - n_held_out,
             trials_table(race),
             race.clock.elapsed,

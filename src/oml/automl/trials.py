@@ -1,5 +1,6 @@
 """A candidate model with its results, and how candidates are ranked."""
 
+import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -20,6 +21,8 @@ class Trial:
     fold_scores: dict[int, float] = field(default_factory=dict)
     importance: dict[int, Mapping[str, float]] = field(default_factory=dict)
     seconds_a_row: float = 0.0
+    # On the rows that the search never saw. Only a winner gets one.
+    held_out_score: float = math.nan
     failure: str | None = None
     is_cut_short: bool = False
 

@@ -91,7 +91,7 @@ class Residuals:
         values = [fn.constant(1.0), self.predicted, self.actual, r2]
         values += [self.residual, squared(r2), d2, squared(d2), fn.multiply(r2, d2)]
         sums = cases.sums(values, *cases.segment_codes(), band)
-        starts = np.flatnonzero(np.diff(sums[:, 0])) + 1 if cases.segment else []
+        starts = (np.flatnonzero(np.diff(sums[:, 0])) + 1).tolist() if cases.segment else []
         for at, own in enumerate(np.split(sums[:, -len(values) :], starts)):
             rows, abs_r = float(census.weight[at]), float(census.sums[at, 0] / census.weight[at])
             mean_r2, mean_r, *higher = (own[:, 3:].sum(axis=0) / rows).tolist()

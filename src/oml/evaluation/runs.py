@@ -56,8 +56,8 @@ def of_each_class(
         places: Floats, weights: list[Floats], at: int, score: pa.ChunkedArray
     ) -> _Result:
         columns, is_own = [score.to_numpy(), *weights], places == at
-        sides = (ranking.order(*(c[side] for c in columns)) for side in (is_own, ~is_own))
-        return use(at, ranking.merge(*sides))
+        own, rest = (ranking.order(*(c[side] for c in columns)) for side in (is_own, ~is_own))
+        return use(at, ranking.merge(own, rest))
 
     def some_classes(classes: range) -> list[_Result]:
         query = cases.rows.select([place, *weight, *(scores[at] for at in classes)], False)
