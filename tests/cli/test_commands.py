@@ -221,7 +221,7 @@ def test_free_text_is_read_as_words(run, algorithm):
 def test_auto_compares_its_finalists_on_the_held_out_rows(run, target, title):
     line = f"{FIT} --algorithm auto --budget 2 --report r.html".replace("BUY", target)
     printed = run(line).out
-    best, searched = re.search(r"(\w+) is the best of \d+ trials on (\d+) rows", printed).groups()
+    best, searched = re.search(r"(\w+) is the best of \d+ trials? on (\d+) rows", printed).groups()
     held_out = re.search(rf"Saved m.oml \({best}, .* (\d+) held-out rows", printed)[1]
     assert int(searched) + int(held_out) == 800
     assert re.search(rf"Comparison for {target}.*{title}.*{best}", printed, re.S)
