@@ -1,5 +1,7 @@
 """Named models. Their names are matched without regard to case."""
 
+from functools import lru_cache
+
 from oml.core.names import nearest
 from oml.core.tables import check_name
 from oml.engines.base import Engine
@@ -56,7 +58,11 @@ def load(engine: Engine, name: str) -> tuple[str, Model]:
     found = engine.objects.get(_KIND, name)
     if found is None:
         raise _absent(engine, name)
-    return found[0], archive.from_bytes(found[1], f"The stored model {name!r}")
+    return found[0], _opened(found[1], f"The stored model {name!r}")
+
+
+# SQL that scores a row at a time opens its model for each statement. Models are immutable.
+_opened = lru_cache(maxsize=2)(archive.from_bytes)
 
 
 def drop(engine: Engine, name: str) -> None:
