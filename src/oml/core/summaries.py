@@ -24,7 +24,8 @@ _K = TypeVar("_K")
 NEED_NUMBERS = ("sum", "mean", "median", "std", "var")
 STATISTICS = ("count", "nunique", "min", "max", *NEED_NUMBERS)
 _MOMENTS = {"skew": 3, "kurtosis": 4}
-# DuckDB plans wide statements in more than linear time, and holds every value for a quantile.
+# DuckDB plans wide statements in more than linear time, and Spark runs them uncompiled. Both hold
+# every value for a quantile.
 _COLUMNS_AT_ONCE = 50
 
 
@@ -83,7 +84,7 @@ def is_complete(column: Expr) -> Expr:
 def compute(data: Vector, wanted: Sequence[Mapping[_K, Expr]]) -> list[dict[_K, Any]]:
     """Each column's labelled aggregates, over all rows. A missing result is NaN."""
     engine = data._engine
-    size = _COLUMNS_AT_ONCE if engine.embedded else max(len(wanted), 1)
+    size = _COLUMNS_AT_ONCE if engine.embedded or engine.distributed else max(len(wanted), 1)
     found: list[list[Any]] = []
     for start in range(0, len(wanted), size):
         if flat := [value for each in wanted[start : start + size] for value in each.values()]:
