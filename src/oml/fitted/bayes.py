@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from oml.fitted.estimator import Estimator
-from oml.learn.binning import stored_array
+from oml.learn.arrays import stored_array
 from oml.learn.counting import Slots
 from oml.sql import functions as fn
 from oml.sql import maths

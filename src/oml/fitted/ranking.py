@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from oml.fitted.estimator import Estimator
-from oml.learn.binning import stored_array
+from oml.learn.arrays import stored_array
 
 
 class Ranking(Estimator):

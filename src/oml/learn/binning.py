@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from oml.learn.arrays import frozen, stored_array
 from oml.learn.jit import lean_kernel
 
 # With the bin for missing values, a code still fits in a byte.
@@ -60,32 +61,6 @@ class Bins:
         if not (np.where(used, np.isfinite(edges), edges == np.inf).all() and rising.all()):
             raise ValueError("The stored bins are damaged: their edges do not rise.")
         return cls(edges, n_bins, categorical)
-
-
-def frozen(array: np.ndarray) -> np.ndarray:
-    """Give a read-only view. Numba would compile a kernel twice to take both kinds of array."""
-    array = array.view()
-    array.setflags(write=False)
-    return array
-
-
-def stored_array(
-    arrays: Mapping[str, np.ndarray], name: str, dtype: type, shape: tuple[int | None, ...]
-) -> np.ndarray:
-    """Copy an array of a model file, checking its type and shape. None stands for any length."""
-    if name not in arrays:
-        raise ValueError(f"The stored array {name!r} is absent.")
-    array = np.asarray(arrays[name])
-    if (
-        not np.can_cast(array.dtype, dtype, "equiv")
-        or array.ndim != len(shape)
-        or any(size not in (None, found) for size, found in zip(shape, array.shape, strict=True))
-    ):
-        raise ValueError(
-            f"The stored array {name!r} is damaged: it is {array.dtype} {array.shape}, "
-            f"not {np.dtype(dtype)} {shape}."
-        )
-    return np.array(array, dtype, order="C")
 
 
 def find_bins(sample: np.ndarray, categorical: ArrayLike, max_bins: int) -> Bins:

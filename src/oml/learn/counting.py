@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oml.learn.binning import find_bins, stored_array
+from oml.learn.arrays import stored_array
+from oml.learn.binning import find_bins
 from oml.learn.jit import inlined, lean_kernel
 
 _FINE_BINS = 64

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from oml.learn.binning import frozen
+from oml.learn.arrays import frozen
 from oml.learn.forest.cells import cell_type, word_type
 from oml.learn.forest.draws import draw_features, take_sample
 from oml.learn.forest.histogram import (

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from oml.learn.binning import frozen
+from oml.learn.arrays import frozen
 from oml.learn.forest.cells import cell_type
 from oml.learn.forest.draws import draw_features, sample_limit, take_sample, tree_seeds
 from oml.learn.forest.histogram import (

@@ -9,7 +9,8 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from oml.learn.binning import Bins, frozen
+from oml.learn.arrays import frozen
+from oml.learn.binning import Bins
 from oml.learn.forest.block_tasks import (
     NOWHERE,
     REQUEST,

@@ -6,7 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from oml.learn.binning import Bins, frozen, stored_array
+from oml.learn.arrays import frozen, stored_array
+from oml.learn.binning import Bins
 from oml.learn.forest.settings import MAX_DEPTH
 from oml.learn.forest.simd import Pointer
 from oml.learn.jit import inlined

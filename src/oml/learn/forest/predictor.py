@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from oml.learn.binning import Bins, frozen
+from oml.learn.arrays import frozen
+from oml.learn.binning import Bins
 from oml.learn.forest.model import LEAF, Forest
 from oml.learn.forest.rows import bin_values, checked_values
 from oml.learn.forest.sieve import NO_SIEVE, WORDS, Sieve, fill_threshold_sets, plan_sieve, sift

@@ -6,7 +6,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from oml.learn.binning import Bins, frozen
+from oml.learn.arrays import frozen
+from oml.learn.binning import Bins
 from oml.learn.forest.cells import QUANTITY, is_mixed, label_of, pair_of, target_of
 from oml.learn.forest.simd import (
     CACHE_LINE,
