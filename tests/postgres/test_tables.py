@@ -176,3 +176,14 @@ def test_appended_rows_follow_the_others(postgres_engine):
     table = customers(3000)
     oml.create(table[:2000], "T")
     assert rows_of(oml.create(table[2000:], "T", append=True)) == rows_of(table)
+
+
+def test_a_frame_is_not_rounded_to_the_type_that_its_column_once_had(sql):
+    sql("CREATE TABLE t AS SELECT 1 AS n, 2 AS m")
+    frame = oml.sync(table="t")
+    sql("DROP TABLE t; CREATE TABLE t AS SELECT 1.5::float8 AS n, 3 AS m")
+    for work in (frame.pull, frame["n"].sum, (frame["n"] + 1).pull, frame.materialize):
+        with pytest.raises(oml.DatabaseError, match="'n' has changed its type"):
+            work()
+    assert frame["m"].pull() == [3]
+    assert oml.sync(table="t")["n"].pull() == [1.5]

@@ -120,6 +120,7 @@ class _Compiler:
         is_known = not any(isinstance(leaf, ex.WholeRow) for leaf in nodes)
         for leaf in nodes:
             if isinstance(leaf, ex.Field):
+                self._steps.statement.fields.add(leaf)
                 items[leaf] = (self._dialect.field if is_known else self._dialect.any_field)(leaf)
             elif isinstance(leaf, ex.Position):
                 items[leaf] = "row_number() OVER ()"

@@ -40,6 +40,7 @@ class Statement:
 
     sql: str = ""
     scans: set[plan.Scan] = field(default_factory=set)
+    fields: set[ex.Field] = field(default_factory=set)
     scores: set[ex.Score] = field(default_factory=set)
     checks: set[ex.Checked] = field(default_factory=set)
     lookups: list[Lookup] = field(default_factory=list)

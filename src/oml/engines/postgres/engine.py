@@ -24,7 +24,7 @@ from oml.engines.postgres import lookups, namespaces, native, uploading
 from oml.engines.postgres.decoding import decode, schema_of
 from oml.engines.postgres.download import receive
 from oml.engines.postgres.objects import PostgresObjects
-from oml.engines.postgres.schema import Column, columns_of, describe, in_stored_order
+from oml.engines.postgres.schema import Column, StoredTypes, columns_of, describe, in_stored_order
 from oml.engines.postgres.scoring import Scoring
 from oml.engines.postgres.session import Cursor, Session
 from oml.sql import functions as fn
@@ -63,6 +63,7 @@ class PostgresEngine(Engine):
             self.memory_budget, self.n_threads = local.memory_budget, local.n_threads
         self._scoring = Scoring()
         self.dialect = self._scoring.dialect
+        self._stored_types = StoredTypes()
         self._session = Session(dsn)
         with self._session.cursor() as cursor:
             [(self.user, self._makes_tables)] = cursor.execute(_ROLE).fetchall()
@@ -107,6 +108,7 @@ class PostgresEngine(Engine):
         statement = self._compile(
             query, stored_names(len(types)), self._scoring.dialect_for(query.rows, dialect)
         )
+        self._stored_types.check(self._session, statement.fields)
         statement.sql = self._with_types(statement.sql, types)
         return statement, types
 
@@ -181,6 +183,7 @@ class PostgresEngine(Engine):
             if (stored := namespaces.find(cursor, name, schema)) is None:
                 return None
             relation, holds_null = describe(cursor, stored)
+            self._stored_types.note(cursor, relation)
         self._holds_null.update(holds_null)
         return relation
 

@@ -1,10 +1,13 @@
 """Describes a stored table or view as a typed relation with a row key."""
 
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 from oml.engines.base import Relation
+from oml.engines.errors import DatabaseError
 from oml.engines.postgres.namespaces import Stored
-from oml.engines.postgres.session import Cursor
+from oml.engines.postgres.session import Cursor, Session
 from oml.sql.expressions import Field, Position
 from oml.sql.plan import Rows, Scan
 from oml.sql.types import Type
@@ -95,6 +98,38 @@ def describe(cursor: Cursor, stored: Stored) -> tuple[Relation, dict[Field, bool
         if column.not_null or column.name in with_nulls
     }
     return Relation(rows, tuple(column.name for column in columns), fields), holds_null
+
+
+class StoredTypes:
+    """Results are cast to a frame's types, which would round a column that has become a float."""
+
+    def __init__(self) -> None:
+        self._synced: WeakKeyDictionary[Field, int] = WeakKeyDictionary()
+
+    def note(self, cursor: Cursor, relation: Relation) -> None:
+        fields = [column for column in relation.columns if isinstance(column, Field)]
+        self._synced.update(_type_codes(cursor, fields))
+
+    def check(self, session: Session, fields: Iterable[Field]) -> None:
+        if not (synced := [field for field in fields if field in self._synced]):
+            return
+        with session.cursor() as cursor:
+            found = _type_codes(cursor, synced)
+        for field, code in found.items():
+            if code != self._synced[field]:
+                raise DatabaseError(
+                    f"The column {field.name!r} has changed its type. Sync its table again."
+                )
+
+
+def _type_codes(cursor: Cursor, fields: Sequence[Field]) -> dict[Field, int]:
+    """Of those that are still there."""
+    codes = {
+        (scan, column.name): column.type_code
+        for scan in {field.scan for field in fields}
+        for column in cursor.execute(f"SELECT * FROM {scan.sql} AS t LIMIT 0").description or []
+    }
+    return {f: codes[f.scan, f.name] for f in fields if (f.scan, f.name) in codes}
 
 
 def in_stored_order(scan: Scan) -> Rows:
