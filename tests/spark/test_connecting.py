@@ -9,6 +9,7 @@ import pytest
 
 import oml
 from tests.samples import customers, run_python
+from tests.test_docs import README, run_examples
 
 
 def added_to(session):
@@ -129,3 +130,12 @@ def test_executors_without_this_package_are_told_of(
     model = oml.rf(RFOR_NUM_TREES=1).fit(frame, "Y")
     with pytest.raises(oml.DatabaseError, match=f"executors have {message}.*Install onsite-ml"):
         model.predict(frame).pull()
+
+
+@pytest.mark.filterwarnings("ignore:Spark's catalog is in memory")
+def test_the_example_of_its_page(spark_engine, spark_session):
+    table = customers().rename(columns={"ID": "CUST_ID", "BUY": "BOUGHT"})
+    oml.create(table, "customers", schema="sales")
+    run_examples(README.parent / "docs" / "spark.md", oml=oml, spark=spark_session)
+    assert len(oml.sync(table="SCORES")) == len(table)
+    assert oml.rf(model_name="BUYERS").classes == [0, 1]
