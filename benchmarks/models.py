@@ -115,7 +115,7 @@ def compare(title: str, name: str, data: PeerData | PeerTexts, repeats: int) -> 
         return twins.ranking_scores(model, x) if n_classes else model.predict(x)
 
     rivals = [OURS, *(twin for twin in shape.rivals[name] if twin not in shape.without)]
-    fit(OURS, frames["train"].head(4000))  # loads kernels and libraries
+    score(OURS, fit(OURS, frames["train"].sample(n=4000)))  # loads kernels and libraries
     fits = best_times({rival: partial(fit, rival) for rival in rivals}, repeats)
     scores = best_times({r: partial(score, r, fits[r].result) for r in rivals}, repeats)
     for rival in rivals:

@@ -18,6 +18,8 @@ from oml.sql.types import Type
 MOST_FACTORS = 3
 # Over a shorter step, the slope of a link would be lost in rounding, so it is interpolated.
 _SHORT = 1e-4
+# So many scores stay in the processor's cache while every predictor adds to them.
+_TILE_SCORES = 2**16
 
 
 class LinearEstimator(Estimator):
@@ -128,7 +130,11 @@ class LinearEstimator(Estimator):
         return scores
 
     def score(self, values: np.ndarray) -> np.ndarray:
-        return outputs_of(self.link, self.linear_scores(values), self.modelled)
+        size = max(256, _TILE_SCORES // len(self._weights))
+        tiles = (values[:, at : at + size] for at in range(0, values.shape[1] or 1, size))
+        return np.hstack(
+            [outputs_of(self.link, self.linear_scores(t), self.modelled) for t in tiles]
+        )
 
     def contributions(self, values: np.ndarray, outputs: np.ndarray) -> np.ndarray:
         """Each predictor's change to the scores, at the rate that turns their sum into the
