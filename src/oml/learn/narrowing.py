@@ -6,14 +6,13 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from oml.learn.linear.design import LARGEST
+from oml.learn.linear.spread import HALF_RANGE
 
 # From here on, float32 skips whole numbers.
 _EXACT = 2**24
 # A share of the rows, well below that of a bin, that may merge with a neighbour by chance.
 _HARMLESS = 0.002
 _MOST_KNOTS = 4096
-# The difference of two such numbers is finite.
-_HALF_RANGE = 8e307
 
 
 class Narrowing(NamedTuple):
@@ -31,10 +30,10 @@ class Narrowing(NamedTuple):
         for place in numbers:
             values = np.sort(sample[place][np.isfinite(sample[place])])
             if len(values) and _is_blurred(values):
-                distinct = np.unique(values.clip(-_HALF_RANGE, _HALF_RANGE))
+                distinct = np.unique(values.clip(-HALF_RANGE, HALF_RANGE))
                 if len(distinct) > _MOST_KNOTS:
                     picks = np.linspace(0, len(values) - 1, _MOST_KNOTS).astype(np.intp)
-                    distinct = np.unique(values[picks].clip(-_HALF_RANGE, _HALF_RANGE))
+                    distinct = np.unique(values[picks].clip(-HALF_RANGE, HALF_RANGE))
                 knots[place] = distinct
         return cls(knots)
 
