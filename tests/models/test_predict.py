@@ -193,7 +193,9 @@ def test_a_pull_or_stream_of_scores_equals_a_table_of_them(duckdb_engine, monkey
     monkeypatch.setattr("oml.sql.kernels._BATCH_BYTES", 1)
     model = oml.rf(RFOR_NUM_TREES=3).fit(frame.head(2000), "BUY", case_id="ID")
     scored = model.predict(frame, frame[["ID", "AGE", "REGION"]], proba=True)
-    found, expected = shape(scored), rows_of(shape(scored.materialize()).pull())
+    # A named table is written with the engine's own calls of the kernel.
+    found, expected = shape(scored), rows_of(shape(scored.materialize("SCORED")).pull())
+    assert rows_of(found.materialize().pull()) == expected
     assert rows_of(found.pull()) == expected
     assert rows_of(pa.table(found).to_pandas()) == expected
 

@@ -3,10 +3,11 @@
 import threading
 import uuid
 import weakref
-from collections.abc import Callable, Collection, Generator, Iterator, Sequence
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, nullcontext
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from queue import SimpleQueue
 from typing import Any, cast, get_args
@@ -37,6 +38,7 @@ from oml.sql.compiler import Statement
 from oml.sql.dialects import DuckDB
 from oml.sql.expressions import Expr, Field
 from oml.sql.plan import Query, Rows, Scan
+from oml.sql.types import Type
 
 
 class _InView(DuckDB):
@@ -94,17 +96,30 @@ class DuckDBEngine(Engine):
                 raise database_error(error) from error
 
     def push(self, table: pa.Table) -> Relation:
-        def load(name: str) -> Sequence[str]:
-            cursor.register("pushed", table.rename_columns(stored_names(table.num_columns)))
-            cursor.execute(f"CREATE TABLE {name} AS SELECT * FROM pushed")
-            return table.column_names
+        return self._stored([table], table.column_names)
+
+    def _stored(self, pieces: Iterable[pa.Table], names: Sequence[str]) -> Relation:
+        def load(table: str) -> Sequence[str]:
+            verb = f"CREATE TABLE {table} AS"
+            for piece in pieces:
+                cursor.register("pushed", piece.rename_columns(stored_names(len(names))))
+                self._queries.run(cursor, partial(cursor.execute, f"{verb} SELECT * FROM pushed"))
+                verb = f"INSERT INTO {table}"
+            return names
 
         with self._cursor() as cursor:
             return self._managed(cursor, load)
 
     def materialize(self, query: Query, names: Sequence[str]) -> Relation:
+        scores = ClientScores.of(query)
+        # Arrow would not bring every other type back as it was.
+        if scores and not scores.order and all(c.type is not Type.OTHER for c in query.columns):
+            with closing(scores.pieces(self, self.over)) as pieces:
+                if (first := next(pieces, None)) is not None:
+                    return self._stored(chain([first], pieces), names)
+
         def load(name: str) -> Sequence[str]:
-            cursor.execute(f"CREATE TABLE {name} AS {sql}")
+            self._queries.run(cursor, lambda: cursor.execute(f"CREATE TABLE {name} AS {sql}"))
             return names
 
         with self._prepared(query, stored_names(len(names))) as (cursor, sql):
@@ -114,7 +129,10 @@ class DuckDBEngine(Engine):
         parsed = ReadOptions(**options)
         with self._cursor() as cursor:
             if not is_parquet(path):
-                return self._managed(cursor, lambda table: load_file(cursor, path, table, parsed))
+                load = partial(load_file, cursor, path)
+                return self._managed(
+                    cursor, lambda table: self._queries.run(cursor, lambda: load(table, parsed))
+                )
             files = ParquetFiles.at(path, parsed)
             scan = Scan(files.sql, keeps_order=True)
             self._parquet[scan] = files
@@ -226,7 +244,7 @@ class DuckDBEngine(Engine):
         """`load` creates the table that it is given, and returns the users' column names."""
         scan = Scan(f"memory.main.oml_{uuid.uuid4().hex}", keeps_order=True)
         weakref.finalize(scan, self._unused_tables.put, scan.sql)
-        return describe(cursor, scan, self._queries.run(cursor, lambda: load(scan.sql)))
+        return describe(cursor, scan, load(scan.sql))
 
     @contextmanager
     def _prepared(
