@@ -200,6 +200,18 @@ def test_a_pull_or_stream_of_scores_equals_a_table_of_them(duckdb_engine, monkey
     assert rows_of(pa.table(found).to_pandas()) == expected
 
 
+@pytest.mark.filterwarnings("ignore:The predictor")
+def test_a_long_dict_of_scores_stays_with_its_rows(duckdb_engine):
+    x = np.random.default_rng(0).integers(0, 2000, 50_000)
+    frame = oml.push(pd.DataFrame({"X": x, "Y": x.astype(float)}))
+    scored = oml.glm("regression").fit(frame.head(500), "Y").predict(frame, frame[["X"]])
+    halves = {float(n): n / 2 for n in range(1500)}
+    found = scored.concat({"HALF": scored["PREDICTION"].round().map(halves)})
+    for table in (found.pull(), found.materialize().pull()):
+        np.testing.assert_array_equal(table.X, x)
+        np.testing.assert_array_equal(table.HALF, np.where(x < 1500, x / 2, np.nan))
+
+
 @pytest.mark.in_subset
 @pytest.mark.parametrize("treatment", ["AUTO", "MEAN_MODE"])
 def test_many_levels_are_coded_in_the_kernel_as_in_sql(engine, treatment):

@@ -13,7 +13,17 @@ import pyarrow as pa
 
 from oml.engines.base import Engine
 from oml.engines.batches import threaded_map
-from oml.sql.expressions import Call, Constant, Expr, Field, Score, ScoreOutput, SortKey, walk
+from oml.sql.expressions import (
+    Call,
+    Constant,
+    Expr,
+    Field,
+    Position,
+    Score,
+    ScoreOutput,
+    SortKey,
+    walk,
+)
 from oml.sql.kernels import rows_per_batch, run_scorer
 from oml.sql.plan import Query, Rows, Scan, Stage
 from oml.sql.types import Type
@@ -115,6 +125,8 @@ class ClientScores:
             places, *values = run(table, query).columns
             found = {column: own.take(places) for column, own in found.items()}
         else:
-            values = run(table, Rows(SCORED, ()).select(computed)).columns if computed else []
+            # The key restores the order where a long lookup has become a join.
+            rows = Rows(SCORED, (Position(Type.INTEGER),))
+            values = run(table, rows.select(computed)).columns if computed else []
         found.update(zip(computed, values, strict=True))
         return pa.table([found[c] for c in columns], [f"o{i}" for i in range(len(columns))])
