@@ -1,3 +1,4 @@
+import pyarrow as pa
 import pytest
 
 import oml
@@ -42,6 +43,16 @@ def test_ids_are_counted_in_parts_where_memory_is_short(duckdb_engine, monkeypat
     assert count_ids(ids._engine, lopsided._rows, lopsided._expr) == (9000, 0)
     texts = oml.push([f"c{n}" for n in [*range(5000), 7, 8]])
     assert count_ids(ids._engine, texts._rows, texts._expr) == (2, 0)
+
+
+def test_unsigned_ids_that_are_equal_as_floats_are_told_apart(duckdb_engine):
+    values = pa.array([*range(2**63, 2**63 + 2000), 2**63 + 7, None], pa.uint64())
+    ids = oml.push(pa.table({"ID": values}))["ID"]
+    # DuckDB computes the second in 128 bits.
+    for own in (ids, ids - 1):
+        assert count_ids(own._engine, own._rows, own._expr) == (1, 1)
+        for rows, expected in ((own[own > 2**64 - 2], (0, 0)), (own[own.isnull()], (0, 1))):
+            assert count_ids(own._engine, rows._rows, own._expr) == expected
 
 
 @pytest.mark.parametrize("treatment", ["AUTO", "MEAN_MODE"])

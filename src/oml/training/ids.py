@@ -5,6 +5,7 @@ from contextlib import closing
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from oml.engines.base import Engine
 from oml.sql import functions as fn
@@ -48,15 +49,24 @@ def count_ids(engine: Engine, rows: Rows, ids: Expr, n_rows: int | None = None) 
 
 def _by_sorting(engine: Engine, rows: Rows, ids: Expr, room: int) -> IdCounts:
     """Several times as fast as the engine's hash table."""
-    held, n_held, n_repeated, n_missing = [np.empty(0, np.int64)], 0, 0, 0
+    held: list[np.ndarray] = []
+    n_held, n_repeated, n_missing = 0, 0, 0
     with closing(engine.stream(rows.select([ids], ordered=False), _BATCH_ROWS)) as batches:
         for [column] in (batch.columns for batch in batches):
-            held.append(column.drop_null().to_numpy())
+            held.append(_exact(column.drop_null()))
             n_held, n_missing = n_held + len(held[-1]), n_missing + column.null_count
             # Only an id with very many rows makes a part so large.
             if n_held > room:
                 held = [np.unique(np.concatenate(held))]
                 n_held, n_repeated = len(held[0]), n_repeated + n_held - len(held[0])
-    ordered = np.concatenate(held)
+    ordered = np.concatenate(held) if held else np.empty(0)
     ordered.sort()
     return IdCounts(n_repeated + int(np.count_nonzero(ordered[1:] == ordered[:-1])), n_missing)
+
+
+def _exact(ids: pa.Array) -> np.ndarray:
+    """Integers of 128 bits come as decimals, whose bytes tell them apart."""
+    if not pa.types.is_decimal(ids.type):
+        return ids.to_numpy()
+    width = ids.type.byte_width
+    return np.frombuffer(ids.buffers()[1], f"S{width}", len(ids), ids.offset * width)
