@@ -2,6 +2,7 @@
 
 import pickle
 from contextlib import nullcontext
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -190,17 +191,18 @@ def test_tiny_partitions_with_empty_texts_train_print_and_score(duckdb_engine, k
 @kinds("classification", "regression")
 def test_a_wild_value_does_no_harm_or_is_named(duckdb_engine, kind):
     table, unseen = customers(400), customers(seed=1)
+    clean = kind.fit(oml.push(table))
     table.loc[0, "年齢"] = 1e12
     named = pytest.warns(UserWarning, match=r"'年齢' has values as extreme as 1e\+12")
     with named if kind.algorithm in ("glm", "svm", "nn") else nullcontext():
         model = kind.fit(frame := oml.create(table, "CUSTOMERS"))
     if kind.algorithm == "glm":
         return
-    found = scores(model, oml.push(unseen))[:, -1]
+    judge = partial(metrics.roc_auc_score, unseen["BUY"] == "yes")
     if kind.function == "regression":
-        assert metrics.r2_score(unseen["SPEND"], found) > 0.75
-    else:
-        assert metrics.roc_auc_score(unseen["BUY"] == "yes", found) > 0.76
+        judge = partial(metrics.r2_score, unseen["SPEND"])
+    found, usual = (judge(scores(each, oml.push(unseen))[:, -1]) for each in (model, clean))
+    assert found > max(usual - 0.02, 0.7)
     if kind.has_sql:
         in_sql = oml.sync(query=model.to_sql("CUSTOMERS"), dialect="native").sort_values("ID")
         assert_close(in_sql.pull().iloc[:, -1], scores(model, frame)[:, -1])
