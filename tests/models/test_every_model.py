@@ -191,6 +191,7 @@ def test_tiny_partitions_with_empty_texts_train_print_and_score(duckdb_engine, k
 @kinds("classification", "regression")
 def test_a_wild_value_does_no_harm_or_is_named(duckdb_engine, kind):
     table, unseen = customers(400), customers(seed=1)
+    table.loc[0, "年齢"] = table["年齢"].max() + 1
     clean = kind.fit(oml.push(table))
     table.loc[0, "年齢"] = 1e12
     named = pytest.warns(UserWarning, match=r"'年齢' has values as extreme as 1e\+12")
