@@ -201,6 +201,20 @@ def test_a_pull_or_stream_of_scores_equals_a_table_of_them(duckdb_engine, monkey
 
 
 @pytest.mark.filterwarnings("ignore:The predictor")
+@pytest.mark.parametrize("levels", ["aA", "aAbB"])
+def test_levels_that_a_collation_takes_as_equal_score_as_they_trained(duckdb_engine, levels):
+    with oml.cursor(dialect="native") as cursor:
+        cursor.execute(
+            "CREATE TABLE T (CODE VARCHAR COLLATE NOCASE, Y BIGINT); INSERT INTO T "
+            f"SELECT '{levels}'[n % {len(levels)} + 1], n % 2 FROM range(400) AS r (n)"
+        )
+    frame = oml.sync(table="T")
+    scored = oml.dt().fit(frame, "Y").predict(frame)
+    assert scored["PREDICTION"].pull() == [0, 1] * 200
+    assert scored.concat(frame).create_view("V").pull().eval("PREDICTION == Y").all()
+
+
+@pytest.mark.filterwarnings("ignore:The predictor")
 def test_a_long_dict_of_scores_stays_with_its_rows(duckdb_engine):
     x = np.random.default_rng(0).integers(0, 2000, 50_000)
     frame = oml.push(pd.DataFrame({"X": x, "Y": x.astype(float)}))

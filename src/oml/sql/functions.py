@@ -238,6 +238,11 @@ def trimmed_lower_case(text: Expr) -> Expr:
     return Call(Type.TEXT, "trimmed_lower_case", (text,))
 
 
+def without_collation(text: Expr) -> Expr:
+    """It equals only text of the same bytes, however its column is declared."""
+    return Call(Type.TEXT, "without_collation", (text,))
+
+
 def without_padding(text: Expr, zeros: bool) -> Expr:
     """Without outer spaces and, with `zeros`, without leading zeros."""
     trimmed = Call(Type.TEXT, "trim", (text,))

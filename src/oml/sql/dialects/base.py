@@ -62,6 +62,8 @@ class Dialect:
         "trim": "trim({0})",
         "trim_zeros": "trim(LEADING '0' FROM {0})",
         "trimmed_lower_case": "lower(trim({0}))",
+        # Most engines' fields are read without theirs already.
+        "without_collation": "{0}",
         "zero_as_null": "nullif({0}, 0)",
     }
 

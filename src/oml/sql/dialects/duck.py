@@ -37,6 +37,7 @@ class DuckDB(Dialect):
             r"regexp_replace(regexp_replace(CAST(CAST({0} AS DECIMAL(38, 3)) AS VARCHAR), "
             r"'\.?0+$', ''), '^(-?)0\.', '\1.')"
         ),
+        "without_collation": '(CAST({0} AS VARCHAR) COLLATE "binary")',
         "xor": "xor({0}, {1})",
     }
 
