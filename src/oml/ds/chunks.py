@@ -1,7 +1,6 @@
 """Moves objects' bytes to and from the store, a bounded amount at a time."""
 
 import mmap
-import tempfile
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -12,6 +11,7 @@ import pyarrow as pa
 from oml.engines.bundles import Bundle, Chunk, IfExists, Item
 from oml.engines.errors import DatabaseError
 from oml.engines.objects import ObjectStore
+from oml.engines.scratch import scratch_file
 from oml.store import formats
 from oml.store.bundles import DATASTORE, taken
 
@@ -42,7 +42,7 @@ def joined(chunks: Iterable[bytes], n_chunks: int, source: str) -> pa.Buffer:
     pieces = (_unpacked(chunk, source) for chunk in chunks)
     if n_chunks <= 1:
         return pa.py_buffer(b"".join(pieces))
-    with tempfile.TemporaryFile() as file:
+    with scratch_file() as file:
         file.writelines(pieces)
         file.flush()
         return pa.py_buffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))

@@ -1,6 +1,5 @@
 """Frames, series and models in a datastore. A frame is saved as a snapshot of its rows."""
 
-import tempfile
 import uuid
 from collections import defaultdict
 from collections.abc import Iterable
@@ -18,6 +17,7 @@ from oml.core.timezone import Timezone
 from oml.core.vector import Vector
 from oml.ds.plain import Form
 from oml.engines.base import Engine
+from oml.engines.scratch import scratch_file
 from oml.fitted import archive
 from oml.sql import functions as fn
 from oml.sql.expressions import Expr
@@ -75,7 +75,7 @@ class _Snapshot:
             whole = vector._frame((name, column) for column, name in self.names.items())
             if not self.n_unwritten:
                 return _write_stream(exporting.reader(whole), file)
-            self._file = tempfile.TemporaryFile()  # noqa: SIM115
+            self._file = scratch_file()
             _write_stream(exporting.reader(whole), self._file)
         self._file.seek(0)
         names = [self.names[column] for column in _stored_columns(vector)]

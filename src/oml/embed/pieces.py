@@ -1,6 +1,5 @@
 """Cuts a query's result into pieces of whole groups or chunks, in bounded memory."""
 
-import tempfile
 from collections import deque
 from collections.abc import Generator, Iterable, Sequence
 from contextlib import closing
@@ -12,6 +11,7 @@ import pyarrow.compute as pc
 
 from oml.core.pulling import in_usual_type
 from oml.engines.base import Engine
+from oml.engines.scratch import scratch_file
 from oml.engines.shipping import from_ipc, to_ipc
 from oml.sql.kernels import rows_per_batch
 from oml.sql.plan import Query, Rows
@@ -80,7 +80,7 @@ def spooled(engine: Engine, query: Query) -> Generator[pa.RecordBatch, None, Non
     An open query would keep the function from writing to the database.
     """
     room, held, sizes = held_bytes(engine), deque[pa.RecordBatch](), []
-    with tempfile.TemporaryFile(prefix="oml-") as file:
+    with scratch_file() as file:
         with closing(engine.stream(query, rows_per_batch(len(query.columns)))) as batches:
             for batch in batches:
                 room -= batch.nbytes
