@@ -181,3 +181,8 @@ def test_threads_read_side_by_side(database, tmp_path):
 
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(total, range(8))) == [100 * n for n in range(8)]
+
+
+def test_gzip_is_known_by_its_name_in_any_case(duckdb_engine, tmp_path):
+    (tmp_path / "A.CSV.GZ").write_bytes(gzip.compress(b"a,b\n1,2\n"))
+    assert oml.read(tmp_path / "A.CSV.GZ").pull(aslist=True) == [(1, 2)]

@@ -49,7 +49,7 @@ class TextFile:
     @contextmanager
     def for_duckdb(self) -> Iterator[str]:
         """A pattern that matches only a plain UTF-8 file with this text."""
-        with pa.input_stream(self.path) as stream:
+        with _stream(self.path) as stream:
             is_plain = stream.seekable() and stream.read(3) != codecs.BOM_UTF8
         if is_plain and self.encoding == "utf-8-sig":
             yield glob.escape(os.path.abspath(self.path))
@@ -61,8 +61,12 @@ class TextFile:
             yield glob.escape(copy)
 
 
+def _stream(path: str) -> pa.NativeFile:
+    return pa.input_stream(path, "gzip" if path.lower().endswith(".gz") else None)
+
+
 def _unpacked(path: str) -> IO[bytes]:
-    return io.BufferedReader(pa.input_stream(path))
+    return io.BufferedReader(_stream(path))
 
 
 def _sample(path: str) -> bytes:
