@@ -36,13 +36,18 @@ bench: .venv/bench
 	$(BIN)/python -m benchmarks.forest
 	$(BIN)/python -m benchmarks.scaling
 	$(BIN)/python -m benchmarks.evaluation
+	$(BIN)/python -m benchmarks.evaluation_cases
 	$(BIN)/python -m benchmarks.commands
+	$(BIN)/python -m benchmarks.files
+	$(BIN)/python -m benchmarks.sql
 	$(BIN)/python -m benchmarks.frames
+	$(BIN)/python -m benchmarks.frame_methods
 	$(BIN)/python -m benchmarks.embedded
 	$(BIN)/python -m benchmarks.models
 	$(BIN)/python -m benchmarks.quality
 	$(BIN)/python -m benchmarks.automl
 	$(BIN)/python -m benchmarks.explaining
+	$(BIN)/python -m benchmarks.engines
 	$(BIN)/python -m benchmarks.postgres
 	$(BIN)/python -m benchmarks.spark
 

@@ -28,6 +28,8 @@ class Shape(NamedTuple):
     size: Size = USUAL
     # Peers that cannot grow the same forest.
     unfit: tuple[str, ...] = ()
+    # Whether half of the columns are in a second table, and a split takes 70% of the rows.
+    joined: bool = False
 
     def settings(self) -> dict[str, float]:
         """Ours, for the same size."""
@@ -54,6 +56,7 @@ SHAPES = {
     "1 in 1,000": Shape(partial(tables.numeric, 500_000, shift=-8.6)),
     "500 trees": Shape(partial(tables.numeric, 50_000), Size(n_trees=500)),
     "deep": Shape(partial(tables.numeric, 200_000), Size(depth=40, leaf=2)),
+    "behind a join and a split": Shape(partial(tables.numeric, 500_000), joined=True),
     "one tree": Shape(partial(tables.numeric, 1_000_000), Size(n_trees=1)),
 }
 
@@ -82,7 +85,10 @@ class PeerData:
                     spelt = ", ".join(f"'{level}'" for level in levels.to_pylist())
                     columns[i] = f"CAST(enum_code(TRY_CAST({name} AS ENUM({spelt}))) AS FLOAT)"
         self._select = ", ".join(columns)
-        table = self._connection.sql(f"SELECT Y, {self._select} FROM train").to_arrow_table()
+        return self.labelled("train")
+
+    def labelled(self, name: str) -> tuple[np.ndarray, np.ndarray]:
+        table = self._connection.sql(f"SELECT Y, {self._select} FROM {name}").to_arrow_table()
         return self._matrix(table.remove_column(0)), table.column(0).to_numpy()
 
     def scoring(self) -> np.ndarray:
@@ -102,17 +108,41 @@ def write_tables(path: Path, **named: pa.Table) -> None:
             connection.from_arrow(table).create(name)
 
 
+def _halves(whole: dict[str, pa.Table]) -> dict[str, pa.Table]:
+    parts = {}
+    for name, table in whole.items():
+        middle = table.num_columns // 2
+        parts[f"{name}_a"] = table.select(range(middle))
+        other = table.select([0, *range(middle, table.num_columns)])
+        parts[f"{name}_b"] = other.take(np.random.default_rng(0).permutation(len(table)))
+    return parts
+
+
+def _joined(
+    frames: dict[str, oml.DataFrame], connection: duckdb.DuckDBPyConnection, name: str
+) -> oml.DataFrame:
+    """The peers get a view, which splits by DuckDB's own hash and keeps no order."""
+    connection.execute(
+        f"CREATE TEMP VIEW {name} AS FROM {name}_a JOIN {name}_b USING (ID) WHERE hash(ID) % 10 < 7"
+    )
+    whole = frames[f"{name}_a"].merge(frames[f"{name}_b"], on="ID", how="inner", suffixes=["", ""])
+    return whole.split((0.7, 0.3), hash_cols="ID")[0]
+
+
 def compare(shape: str, folder: Path, peers: list[str]) -> None:
     chosen = SHAPES[shape]
     peers = [name for name in peers if name not in chosen.unfit]
     train, test = chosen.table(seed=1), chosen.table(seed=2)
     ours_path, peer_path = folder / "ours.duckdb", folder / "peers.duckdb"
-    write_tables(ours_path, train=train, test=test)
+    stored = {"train": train, "test": test}
+    write_tables(ours_path, **(_halves(stored) if chosen.joined else stored))
     shutil.copy(ours_path, peer_path)
     oml.connect(dsn=str(ours_path))
     frames = oml.sync(table="", regex_match=True)
     connection = duckdb.connect(peer_path, read_only=True)
     data = PeerData(connection, train.schema)
+    if chosen.joined:
+        frames = {name: _joined(frames, connection, name) for name in stored}
 
     def fit_ours(n_rows: int | None = None) -> oml.rf:
         frame = frames["train"]
@@ -136,10 +166,12 @@ def compare(shape: str, folder: Path, peers: list[str]) -> None:
         fit(4000)  # loads kernels and libraries
     fits = best_times(fitters)
     scores = best_times({name: partial(score, name) for name in fits})
+    x_test, y_test = data.labelled("test")
     for name, (fit_seconds, model) in fits.items():
         stats = dict(model.global_stats.pull(aslist=True)) if name == OURS else None
         nodes = stats["AVG_NODECOUNT"] if stats else model.mean_nodes()
-        auc = roc_auc_score(test["Y"], scores[name].result, multi_class="ovr")
+        judged = (frames["test"]["Y"].pull(), scores[name].result) if stats else None
+        auc = roc_auc_score(*(judged or (y_test, model.probabilities(x_test))), multi_class="ovr")
         print_row([shape, name, fit_seconds, scores[name].seconds, f"{auc:.4f}", round(nodes)])
     leads = [min(times[p].seconds for p in peers) / times[OURS].seconds for times in (fits, scores)]
     print_row([shape, "**lead over the fastest**", *(f"**{lead:.1f}x**" for lead in leads), "", ""])

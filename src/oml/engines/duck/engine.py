@@ -72,14 +72,17 @@ class DuckDBEngine(Engine):
     def fetch(self, query: Query) -> pa.Table:
         if (scores := ClientScores.of(query)) and (pieces := list(scores.pieces(self, self.over))):
             return pa.concat_tables(pieces)
-        return self.over(None, query)
-
-    def over(self, scored: pa.Table | None, query: Query) -> pa.Table:
-        """The result of a query that may read `scored` as `SCORED`."""
         with self._prepared(query) as (cursor, sql):
-            if scored is not None:
-                cursor.register(SCORED.sql, scored)
-            return self._queries.run(cursor, lambda: cursor.sql(sql).to_arrow_table())
+            return self._table(cursor, sql)
+
+    def over(self, scored: pa.Table, query: Query) -> pa.Table:
+        """The result of a query that reads `scored` as `SCORED`."""
+        with self._prepared(query) as (cursor, sql):
+            cursor.register(SCORED.sql, scored)
+            return self._table(cursor, sql)
+
+    def _table(self, cursor: Cursor, sql: str) -> pa.Table:
+        return self._queries.run(cursor, lambda: cursor.sql(sql).to_arrow_table())
 
     def stream(self, query: Query, batch_rows: int) -> Generator[pa.RecordBatch, None, None]:
         if (scores := ClientScores.of(query)) and not scores.order:
