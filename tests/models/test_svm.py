@@ -9,6 +9,8 @@ import pytest
 from scipy.optimize import minimize
 from scipy.special import expit, logit
 from sklearn import datasets, metrics
+from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
+from sklearn.linear_model import LogisticRegression
 from sklearn.svm import SVC, SVR, OneClassSVM
 
 import oml
@@ -132,7 +134,7 @@ def test_probabilities_are_near_the_true_ones(duckdb_engine, kernel):
     assert found.mean() == pytest.approx(table["Y"].mean(), abs=0.005)
 
 
-@kernels
+@pytest.mark.parametrize("kernel", [{}, L1, GAUSSIAN], ids=["linear", "L1", "gaussian"])
 def test_a_machine_that_learns_noise_by_heart_is_not_sure_of_new_rows(duckdb_engine, kernel):
     rng = np.random.default_rng(0)
     table = pd.DataFrame(rng.normal(size=(400, 120))).add_prefix("X")
@@ -157,6 +159,73 @@ def test_many_separable_classes_converge(duckdb_engine, kernel):
     assert model.score(oml.push(table[1::2]), "Y") > 0.96
     if not kernel:
         assert model.coef.pull()["TARGET_VALUE"].tolist() == np.repeat([0, 1, 2], 14).tolist()
+
+
+def clusters(n_rows, n_classes=12):
+    rng = np.random.default_rng(0)
+    sizes = 1 / np.arange(1, n_classes + 1)
+    labels = rng.choice(n_classes, n_rows, p=sizes / sizes.sum())
+    x = rng.normal(0, 2, (n_classes, 4))[labels] + rng.normal(size=(n_rows, 4))
+    return pd.DataFrame((x - x.mean(0)) / x.std(0, ddof=1)).add_prefix("X").assign(Y=labels)
+
+
+def test_machines_that_start_together_each_reach_their_own_optimum(duckdb_engine):
+    table = clusters(1500)
+    x, model = table.drop(columns="Y").to_numpy(), fit("classification", table)
+    assert int(dict(model.global_stats.pull(aslist=True))["ITERATIONS"]) <= 4
+
+    def objective(w, signs):
+        return (
+            10 * rounded_hinge(1 - signs * (x @ w[:-1] + w[-1]), 0.75).sum() + w[:-1] @ w[:-1] / 2
+        )
+
+    for own, rows in model.coef.pull().groupby("TARGET_VALUE"):
+        signs = np.where(table["Y"] == own, 1, -1)
+        least = minimize(objective, np.zeros(5), signs).fun
+        assert objective(rows["COEF"].to_numpy(), signs) == pytest.approx(least, rel=2e-4)
+
+
+def test_many_classes_past_the_sample_are_told_apart(engine):
+    table = clusters(36_000)
+    model = fit("classification", table, **GAUSSIAN, SVMS_NUM_PIVOTS=60)
+    x, y = table.drop(columns="Y"), table["Y"]
+    twin = LinearDiscriminantAnalysis().fit(x, y)
+    assert model.score(oml.push(table[:3000]), "Y") > twin.score(x[:3000], y[:3000]) - 0.02
+
+
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("cost", [1e-300, 1e300])
+@pytest.mark.parametrize("kernel", [{}, GAUSSIAN | {"SVMS_STD_DEV": 30}], ids=["linear", "flat"])
+def test_many_classes_with_extreme_settings_give_finite_scores(duckdb_engine, kernel, cost):
+    table = clusters(150).assign(TWIN=lambda t: t["X0"])
+    model = fit("classification", table, **kernel, SVMS_COMPLEXITY_FACTOR=cost)
+    assert np.isfinite(scores(model, table)).all()
+
+
+def test_the_curve_is_that_of_fits_that_each_leave_out_a_row(duckdb_engine):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(150, 30))
+    x = (x - x.mean(0)) / x.std(0, ddof=1)
+    signs = np.sign(x[:, :3].sum(1) + rng.logistic(size=150))
+    table = pd.DataFrame(x).add_prefix("X").assign(Y=(signs > 0).astype(int))
+    signed = np.column_stack([x, np.ones(150)]) * signs[:, None]
+
+    def objective(w, rows):
+        excess, free = 1 - rows @ w, np.append(w[:-1], 0)
+        slopes = np.clip((excess + 0.75) / 1.5, 0, 1)
+        return rounded_hinge(excess, 0.75).sum() + free @ free / 2, free - slopes @ rows
+
+    def best(rows):
+        return minimize(objective, np.zeros(31), (rows,), "L-BFGS-B", jac=True).x
+
+    seen = signed @ best(signed) * signs
+    unseen = signs * [row @ best(np.delete(signed, at, 0)) for at, row in enumerate(signed)]
+    flattered, honest = (
+        LogisticRegression(C=1e6).fit(own[:, None], signs).coef_.item() for own in (seen, unseen)
+    )
+    odds = logit(scores(fit("classification", table, SVMS_COMPLEXITY_FACTOR=1), table))
+    assert np.polyfit(seen, odds, 1)[0] == pytest.approx(honest, rel=0.15)
+    assert flattered > 1.5 * honest
 
 
 @lenient

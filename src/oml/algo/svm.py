@@ -6,6 +6,8 @@ from collections.abc import Mapping, Sequence
 from concurrent.futures import CancelledError
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -35,6 +37,7 @@ from oml.learn.margins.losses import Hinge, Tube
 from oml.learn.margins.pivots import Pivots, draw_pivots
 from oml.learn.margins.rows import Rows
 from oml.learn.margins.solving import Found, Problem, uses_newton
+from oml.learn.margins.together import groups_of, improve_together, start_together
 from oml.training.data import TrainingSet
 from oml.training.design import Matrices, cut_off_values, design_of
 from oml.training.threads import block_pool
@@ -181,10 +184,16 @@ def _for_classes(problem: Problem, counts: Sequence[int], n_threads: int) -> _Ma
     with block_pool(n_threads) as pool_map, ExitStack() as ending:
         # The pool waits for its threads, so Ctrl-C must end them.
         ending.callback(is_over.set)
-        starts = dict(zip(places, pool_map(problem.warm_start, [*map(Hinge, places)]), strict=True))
-        found = (pool_map if problem.rows.is_whole else map)(
-            lambda own: separate(problem, own, counts[own], starts[own]), places
-        )
+        on_all = pool_map if problem.rows.is_whole else map
+        if groups := groups_of(problem, places):
+            rough = dict(
+                zip(groups, pool_map(partial(start_together, problem), groups), strict=True)
+            )
+            near = chain(*on_all(lambda own: improve_together(problem, own, rough[own]), groups))
+        else:
+            near = chain(pool_map(problem.warm_start, [*map(Hinge, places)]))
+        starts = dict(zip(places, near, strict=True))
+        found = on_all(lambda own: separate(problem, own, counts[own], starts[own]), places)
         searches, lines = zip(*found, strict=True)
     coefficients = np.column_stack([found.coefficients for found in searches])
     return _Machines(problem.rows.of_columns(coefficients), np.transpose(lines), searches)

@@ -1,12 +1,13 @@
 """Sets a class against the others, and turns its scores into probabilities."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from oml.learn.linear.solving import Stop
-from oml.learn.margins.losses import N_FOLDS, Hinge, fold_of
+from oml.learn.margins.losses import N_FOLDS, Hinge, derivatives, fold_of
 from oml.learn.margins.rows import Piece, Rows, Score
 from oml.learn.margins.solving import Found, Problem, uses_newton
 
@@ -17,6 +18,7 @@ _FEWEST_TO_FOLD = 15
 # So many rows of the rarer side make the sample as good as all rows.
 _ENOUGH = 2000
 _FOLD_TOLERANCE = 3e-3
+_LEVERAGE_ROWS, _MOST_LEVERAGE = 512, 1 - 1e-9
 # Scores are tallied in bins, fine ones near their mean, out to 1,500 standard deviations.
 _BINS_A_UNIT, _HALF_BINS = 64, 512
 # In log odds for each standard deviation. Above 0, so that the machine's ranking is kept.
@@ -36,7 +38,12 @@ def separate(
     scores = rows.in_sample(Score(rows.of_columns(found.coefficients)))
     mean, spread = float(scores.mean()), max(float(scores.std()), 1e-9)
     tally, n_rarer = partial(_tally, own, mean, spread), min(n_own, rows.n_rows - n_own)
-    if may_fold(n_rarer, int(np.count_nonzero(found.coefficients))) and _can_fold(rows, own):
+    flatters = may_fold(n_rarer, int(np.count_nonzero(found.coefficients)))
+    if flatters and found.hessian is not None:
+        roots = rows.of_columns(_inverse_roots(found.hessian))
+        unseen = partial(_as_if_left_out, loss, rows.of_columns(found.coefficients), roots)
+        tallies = rows.sum(partial(tally, unseen, None))
+    elif flatters and _can_fold(rows, own):
         stop = Stop(problem.stop.iterations, max(problem.stop.tolerance, _FOLD_TOLERANCE))
         # As much loss against the penalty as with all rows, so that scores have the same scale.
         folded = replace(problem, cost=problem.cost * N_FOLDS / (N_FOLDS - 1), stop=stop)
@@ -46,12 +53,36 @@ def separate(
             is_exact = uses_newton(len(start), problem.sparse)
             near = found.coefficients if is_exact else folded.warm_start(loss, fold)
             without = folded.refine(loss, near, fold).coefficients
-            tallies = tallies + rows.sum(partial(tally, rows.of_columns(without), fold))
+            tallies = tallies + rows.sum(partial(tally, Score(rows.of_columns(without)), fold))
     else:
         counted = rows.sample if n_rarer * rows.n_sampled >= _ENOUGH * rows.n_rows else rows
-        tallies = counted.sum(partial(tally, rows.of_columns(found.coefficients), None))
+        tallies = counted.sum(partial(tally, Score(rows.of_columns(found.coefficients)), None))
     slope, offset = _platt(*tallies)
-    return found, (slope / spread, offset - slope * mean / spread)
+    return found._replace(hessian=None), (slope / spread, offset - slope * mean / spread)
+
+
+def _inverse_roots(hessian: np.ndarray) -> np.ndarray:
+    """A row's leverage is the sum of the squares of its products with these columns."""
+    from scipy.linalg import cholesky, solve_triangular
+
+    return solve_triangular(cholesky(hessian.T, lower=True).T, np.eye(len(hessian)))
+
+
+def _as_if_left_out(
+    loss: Hinge, coefficients: np.ndarray, roots: np.ndarray, x: Piece
+) -> np.ndarray:
+    """Each row's score after a Newton step that forgets it (approximate leave-one-out)."""
+    scores = x.times(coefficients)
+    _, slopes, bends = derivatives(loss, x, x.weights.copy(), scores)
+    supports = np.flatnonzero(slopes)
+    for start in range(0, len(supports), _LEVERAGE_ROWS):
+        own = supports[start : start + _LEVERAGE_ROWS]
+        products = x.take(own).times(roots)
+        reach = np.einsum("ij,ij->i", products[:, 1:], products[:, 1:])
+        leverages = np.minimum((reach + products[:, 0] ** 2) * bends[own], _MOST_LEVERAGE)
+        # The intercept's part of the step is not taken: it goes by the row's side alone.
+        scores[own] += reach * slopes[own] / (1 - leverages)
+    return scores
 
 
 def _can_fold(rows: Rows, own: int) -> bool:
@@ -61,11 +92,16 @@ def _can_fold(rows: Rows, own: int) -> bool:
 
 
 def _tally(
-    own: int, mean: float, spread: float, coefficients: np.ndarray, fold: int | None, x: Piece
+    own: int,
+    mean: float,
+    spread: float,
+    score: Callable[[Piece], np.ndarray],
+    fold: int | None,
+    x: Piece,
 ) -> np.ndarray:
     """(3, 2, n_bins): the count, weight and weighted standard score, of others and of its own."""
     reach, n_bins = np.sinh(_HALF_BINS / _BINS_A_UNIT), 2 * _HALF_BINS + 1
-    scores = np.clip((x.times(coefficients) - mean) / spread, -reach, reach)
+    scores = np.clip((score(x) - mean) / spread, -reach, reach)
     bins = np.rint(np.arcsinh(scores) * _BINS_A_UNIT).astype(np.intp) + _HALF_BINS
     bins += n_bins * (x.labels == own)
     counts = np.ones(len(bins)) if fold is None else (fold_of(x) == fold).astype(float)

@@ -10,13 +10,14 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from oml.learn.jit import inlined
-from oml.learn.linear import Role, find_design, symmetric
+from oml.learn.linear import Role, find_design
 from oml.learn.linear.design import LARGEST
 from oml.learn.linear.matrix import flat_with
 from oml.learn.linear.vectors import summing
 from oml.learn.margins.rows import Piece, Rows, Score
 
 N_FOLDS = 3
+_HINGE_WIDTH = 0.75
 # Past this many times that of the middle 98%, a standard deviation is the work of wild values.
 _WILD = 3
 
@@ -34,7 +35,7 @@ class Hinge(NamedTuple):
     """Rows of the class `own` should score 1 or more, and the others -1 or less."""
 
     own: int
-    width: float = 0.75
+    width: float = _HINGE_WIDTH
 
     def sides(self, x: Piece, weights: np.ndarray) -> Sides:
         own = weights * (x.labels == self.own)
@@ -81,6 +82,8 @@ class Pinball(NamedTuple):
 
 
 Loss = Hinge | Tube | Pinball
+# The sum of the losses, and each one's first and second derivative by the score.
+Derivatives = tuple[float, np.ndarray, np.ndarray]
 
 
 class Sums(NamedTuple):
@@ -97,10 +100,7 @@ def sums_at(
     """One pass. The rows of the fold `left_out` do not count."""
     by_column = rows.of_columns(coefficients)
     flat, end = rows.sum(partial(_sums, loss, left_out, by_column, curved)), 2 + len(by_column)
-    hessian = flat[end:]
-    if curved:
-        hessian = symmetric(hessian.reshape(len(by_column), -1))
-        hessian = rows.of_coefficients(rows.of_coefficients(hessian).T)
+    hessian = rows.hessian_of(flat[end:]) if curved else flat[end:]
     return Sums(flat[0], flat[1], rows.of_coefficients(flat[2:end]), hessian)
 
 
@@ -121,6 +121,11 @@ def fold_of(x: Piece) -> np.ndarray:
     return x.keys % N_FOLDS
 
 
+def derivatives(loss: Loss, x: Piece, weights: np.ndarray, scores: np.ndarray) -> Derivatives:
+    slopes, bends = np.empty((2, len(weights)))
+    return _derivatives(*loss.sides(x, weights), loss.width, scores, slopes, bends), slopes, bends
+
+
 def _weights(x: Piece, left_out: int | None) -> np.ndarray:
     return x.weights.copy() if left_out is None else x.weights * (fold_of(x) != left_out)
 
@@ -129,8 +134,7 @@ def _sums(
     loss: Loss, left_out: int | None, coefficients: np.ndarray, curved: bool, x: Piece
 ) -> np.ndarray:
     weights = _weights(x, left_out)
-    slopes, bends = np.empty((2, len(weights)))
-    total = _derivatives(*loss.sides(x, weights), loss.width, x.times(coefficients), slopes, bends)
+    total, slopes, bends = derivatives(loss, x, weights, x.times(coefficients))
     head = np.append([total, weights.sum()], x.transposed_times(slopes))
     return flat_with(head, x.lower_gram(bends)) if curved else head
 
@@ -162,7 +166,6 @@ def _derivatives(
     slopes: np.ndarray,
     bends: np.ndarray,
 ) -> float:
-    """The sum of the losses. It fills in each one's first and second derivative by the score."""
     total = 0.0
     for row in range(len(scores)):
         error = scores[row] - targets[row]
@@ -173,6 +176,34 @@ def _derivatives(
         slopes[row] = above[row] * up - below[row] * down
         bent = below[row] * (abs(under) < width) + above[row] * (abs(over) < width)
         bends[row] = bent * (0.5 / width)
+    return total
+
+
+@summing
+def hinges_of_classes(
+    owns: np.ndarray,
+    labels: np.ndarray,
+    weights: np.ndarray,
+    scores: np.ndarray,
+    by_machine: np.ndarray,
+    by_row: np.ndarray,
+) -> float:
+    """The sum of `Hinge` for each of `owns`, whose `scores` (n_rows, n_owns) become the slopes.
+
+    Second derivatives are added up both ways.
+    """
+    total, width = 0.0, _HINGE_WIDTH
+    for row in range(len(labels)):
+        own, label, weight, bent = scores[row], labels[row], weights[row], 0.0
+        for at in range(len(owns)):
+            sign = -1.0 if owns[at] == label else 1.0
+            excess = 1 + sign * own[at]
+            rise, bend = _rise(excess, width), (abs(excess) < width) * weight * (0.5 / width)
+            total += weight * rise * (excess + width - rise * width)
+            own[at] = sign * weight * rise
+            by_machine[at] += bend
+            bent += bend
+        by_row[row] = bent
     return total
 
 

@@ -33,11 +33,18 @@ class Similarities(NamedTuple):
             own = x.take(slice(start, start + size))
             yield cls(own.numbers, own.labels, own.weights, own.keys)
 
+    def take(self, rows: np.ndarray) -> "Similarities":
+        return Similarities(*(part[rows] for part in self))
+
     def times(self, coefficients: np.ndarray) -> np.ndarray:
-        return coefficients[0] + self.values @ coefficients[1:]
+        scores = self.values @ coefficients[1:]
+        scores += coefficients[0]
+        return scores
 
     def transposed_times(self, residuals: np.ndarray) -> np.ndarray:
-        return np.append(residuals.sum(), residuals @ self.values)
+        return np.concatenate(
+            ([np.ones(len(residuals)) @ residuals], (residuals.T @ self.values).T)
+        )
 
     def lower_gram(self, weights: np.ndarray) -> np.ndarray:
         rows = np.flatnonzero(weights)

@@ -1,5 +1,6 @@
 """Training rows in the space in which a machine is linear."""
 
+import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import partial, reduce
@@ -7,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from oml.learn.linear import Matrix
+from oml.learn.linear import Matrix, symmetric
 from oml.learn.margins.pivots import Pivots, Similarities
 
 Piece = Matrix | Similarities
@@ -92,6 +93,11 @@ class Rows:
     def of_coefficients(self, by_column: np.ndarray) -> np.ndarray:
         """Derivatives by the columns' coefficients, along the first axis, as those by ours."""
         return by_column if self.basis is None else self.basis.T @ by_column
+
+    def hessian_of(self, lower: np.ndarray) -> np.ndarray:
+        """From a flat sum of the pieces' `lower_gram`."""
+        by_column = symmetric(lower.reshape(math.isqrt(len(lower)), -1))
+        return self.of_coefficients(self.of_coefficients(by_column).T)
 
 
 def _over_pieces(

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -32,6 +32,8 @@ class Found(NamedTuple):
     coefficients: np.ndarray
     iterations: int
     converged: bool
+    # Of the losses and the penalty, if Newton's method took one at the optimum.
+    hessian: np.ndarray | None = None
 
 
 @dataclass(frozen=True)
@@ -48,28 +50,37 @@ class Problem:
     sparse: bool
     stop: Stop
 
+    @property
+    def penalty(self) -> np.ndarray:
+        """On each coefficient, against the plain sum of the losses."""
+        with np.errstate(over="ignore", divide="ignore"):
+            penalty = np.clip(1 / (self.cost * self.units ** (2 - self.sparse)), *_PENALTIES)
+        penalty[0] = 0
+        return penalty
+
+    @property
+    def on_sample(self) -> Self:
+        """The sample stands for all rows, unless that would leave it too little of a penalty."""
+        cost = max(self.cost, min(self.cost * self.rows.n_rows / self.rows.n_sampled, 1.0))
+        return replace(self, rows=self.rows.sample, cost=cost)
+
     def solve(self, loss: Loss, left_out: int | None = None) -> Found:
         return self.refine(loss, self.warm_start(loss, left_out), left_out)
 
     def warm_start(self, loss: Loss, left_out: int | None = None) -> np.ndarray:
         """From the sample, first with wider corners. It costs no pass."""
         rows, found = self.rows, np.zeros(len(self.units))
-        # The sample stands for all rows, unless that would leave it too little of a penalty.
-        cost = max(self.cost, min(self.cost * rows.n_rows / rows.n_sampled, 1.0))
         stop = Stop(_ROUGH_ITERATIONS[uses_newton(len(found), self.sparse)], _ROUGH)
-        rough, width = replace(self, rows=rows.sample, cost=cost, stop=stop), _WIDEST
+        rough, width = replace(self.on_sample, stop=stop), _WIDEST
         while width > 1.5 * loss.width:
             found = rough.refine(loss._replace(width=width), found, left_out).coefficients
             width /= _NARROWING
         if not rows.is_whole:
-            found = replace(rough, stop=self.stop).refine(loss, found, left_out).coefficients
+            found = self.on_sample.refine(loss, found, left_out).coefficients
         return found
 
     def refine(self, loss: Loss, start: np.ndarray, left_out: int | None = None) -> Found:
-        at = partial(sums_at, self.rows, loss, left_out)
-        with np.errstate(over="ignore", divide="ignore"):
-            penalty = np.clip(1 / (self.cost * self.units ** (2 - self.sparse)), *_PENALTIES)
-        penalty[0] = 0
+        at, penalty = partial(sums_at, self.rows, loss, left_out), self.penalty
         if uses_newton(len(start), self.sparse):
             along = partial(slopes_along, self.rows, loss, left_out)
             return _by_newton(at, along, start, penalty, self.stop, left_out is not None)
@@ -78,6 +89,11 @@ class Problem:
 
 def uses_newton(n_coefficients: int, sparse: bool) -> bool:
     return n_coefficients <= MOST_COLUMNS and not sparse
+
+
+def firmed(hessian: np.ndarray, penalty: np.ndarray, weight: float) -> np.ndarray:
+    """With the penalty, and positive definite. `weight` is that of all rows."""
+    return hessian + np.diag(penalty + _FIRMING * (weight + hessian.diagonal()))
 
 
 def _by_newton(
@@ -99,15 +115,14 @@ def _by_newton(
     sums, was_whole, share, most = at(w, True), False, 1.0, np.inf
     for iteration in range(1, stop.iterations + 1):
         gradient = sums.gradient + penalty * w
-        firming = _FIRMING * (sums.weight + sums.hessian.diagonal())
-        step = solve(sums.hessian + np.diag(penalty + firming), -gradient)
-        if step is None:
-            step = -gradient / (sums.hessian.diagonal() + penalty + firming)
+        hessian = firmed(sums.hessian, penalty, sums.weight)
+        exact = solve(hessian, -gradient)
+        step = -gradient / hessian.diagonal() if exact is None else exact
         descent, before = -(gradient @ step), objective(sums, w)
         most = _REMEMBERED * descent if is_fold and iteration == 1 else most
         goal = min(most, stop.tolerance * min(before, sums.weight))
         if descent <= goal + _FIRMING**2 * sums.weight:
-            return Found(w + step * was_whole, iteration, True)
+            return Found(w + step * was_whole, iteration, True, None if exact is None else hessian)
         # After a step that was cut, the next is likely to be.
         if was_whole := share == 1:
             sums = at(w + step, True)
