@@ -6,6 +6,7 @@ from datetime import date, datetime
 import openpyxl
 import pytest
 
+import oml
 from oml.engines.files import ReadOptions, load_file
 
 RECORDS = [
