@@ -9,6 +9,7 @@ from sklearn.metrics import log_loss
 
 import oml
 from oml.learn.linear import Layout, Matrix, Role, find_design
+from oml.learn.network.fitting import _is_better
 from oml.learn.network.layers import Activation, Topology
 from oml.learn.network.loss import Loss, Sums
 
@@ -251,3 +252,12 @@ def test_a_narrow_deep_network_learns_from_every_seed(duckdb_engine):
             table, "regression", NNET_HELDASIDE_RATIO=0.25, ODMS_RANDOM_SEED=seed, **settings
         )
         assert model.score(oml.push(table), "Y") > 0.9
+
+
+def test_one_lucky_row_does_not_win_a_weaker_penalty():
+    least = np.append(np.ones(8), np.zeros(1000))
+    lucky, steady = least.copy(), least * 0.9
+    lucky[0] = 0.1
+    assert lucky.sum() < steady.sum()
+    assert not _is_better(lucky, least)
+    assert _is_better(steady, least)

@@ -34,7 +34,7 @@ from oml.training.design import Matrices, cut_off, cut_off_values, design_of
 from oml.training.threads import block_pool
 
 _FEWEST_NODES, _MOST_NODES = 10, 50
-_TOLERANCE, _FINEST_IN_FLOAT32 = 2e-4, 1e-5
+_TOLERANCE, _COARSE_TOLERANCE, _FINEST_IN_FLOAT32 = 2e-4, 1e-3, 1e-5
 _IMPORTANCE_ROWS = 512
 
 
@@ -78,7 +78,10 @@ class nn(Predictor):
         design = design_of(data, settings)
         computed = _computed(settings, design)
         values = {**settings, **computed}
-        loss, solver = _loss(data, design, values), _solver(values)
+        loss = _loss(data, design, values)
+        if "NNET_TOLERANCE" in computed and _is_underdetermined(data, loss.topology):
+            computed["NNET_TOLERANCE"] = values["NNET_TOLERANCE"] = _COARSE_TOLERANCE
+        solver = _solver(values)
         if settings["PREP_AUTO"] == "ON" and solver.stop.tolerance >= _FINEST_IN_FLOAT32:
             loss = loss._replace(dtype=np.float32)
         _check_size(data, loss.topology, solver)
@@ -128,6 +131,11 @@ def _computed(settings: Settings, design: Design) -> dict[str, Any]:
     if regularizer(settings) == HELD_ASIDE:
         defaults |= {"NNET_HELDASIDE_RATIO": 0.25, "NNET_HELDASIDE_MAX_FAIL": 6}
     return {name: value for name, value in defaults.items() if settings[name] is None}
+
+
+def _is_underdetermined(data: TrainingSet, topology: Topology) -> bool:
+    """With more weights than rows, the last small gains are fitted to noise, at a pass each."""
+    return not data.sample_is_whole and topology.n_weights > data.n_rows
 
 
 def _loss(data: TrainingSet, design: Design, values: Settings) -> Loss:

@@ -63,7 +63,8 @@ NN_SETTINGS = (
         "NNET_TOLERANCE",
         Range(0, 1, above_low=True, below_high=True),
         None,
-        "Fitting stops when the loss falls by a smaller share an iteration: .0002 by default.",
+        "Fitting stops when the loss falls by a smaller share an iteration: .0002 by default, or "
+        ".001 if a table past the sample has fewer rows than the network has weights.",
     ),
     Setting(
         "NNET_REGULARIZER",

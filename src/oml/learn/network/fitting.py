@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property, partial, reduce
+from functools import cached_property, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -64,15 +64,15 @@ class Fitter:
     def best_penalty(self, start: np.ndarray, n_rows: int) -> tuple[float, np.ndarray]:
         """With its weights. Ever weaker ones are tried, and a part of the sample judges them."""
         trainers, judges = self._parts
-        best, least = (_UNJUDGED_STRENGTH, start), math.inf
+        best, least = (_UNJUDGED_STRENGTH, start), None
         strengths = _CLASS_STRENGTHS if self.loss.has_classes else _STRENGTHS
         for strength in strengths if len(judges.rows) else ():
             penalty = strength * math.sqrt(self._variance * len(trainers.rows))
             weights = self._trial(trainers, penalty, _TRIAL_ITERATIONS, start)
-            judged = self._adder(judges)(partial(self.loss.squared_error, weights))[0]
-            if judged < (1 - _MARGIN) * least:
+            judged = self.loss.squared_errors(weights, judges)
+            if least is None or _is_better(judged, least):
                 best, least = (strength, weights), judged
-            elif judged > (1 + _OVERFIT) * least:
+            elif judged.sum() > (1 + _OVERFIT) * least.sum():
                 break
         return float(f"{best[0] * math.sqrt(self._variance * n_rows):.3g}"), best[1]
 
@@ -127,3 +127,9 @@ class Fitter:
         starts = range(0, len(rows.rows), _BLOCK_ROWS)
         blocks = [rows.take(slice(start, start + _BLOCK_ROWS)) for start in starts]
         return lambda task: reduce(np.add, self.pool_map(task, blocks))
+
+
+def _is_better(errors: np.ndarray, least: np.ndarray) -> bool:
+    """The row that gains most is left out: of a rare class, one lucky guess would decide."""
+    gains = least - errors
+    return bool(gains.sum() - gains.max() > _MARGIN * least.sum())

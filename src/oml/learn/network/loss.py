@@ -82,13 +82,13 @@ class Loss(NamedTuple):
             first[:], last[:] = 1 / _TILT, _TILT
         return factors
 
-    def squared_error(self, weights: np.ndarray, rows: Matrix) -> np.ndarray:
-        """For classes it is Brier's score, which a few confident misses cannot swamp."""
-        layers, total = self.layers(weights), np.zeros(1)
+    def squared_errors(self, weights: np.ndarray, rows: Matrix) -> np.ndarray:
+        """By row. For classes it is Brier's score, which a few confident misses cannot swamp."""
+        layers, parts = self.layers(weights), []
         for tile in self._tiles(rows):
             errors = self._losses(self.forward(layers, Tile(tile, self.dtype))[-1], tile.labels)[1]
-            total += tile.weights @ np.square(errors).sum(axis=1)
-        return total
+            parts.append(tile.weights * np.square(errors).sum(axis=1))
+        return np.concatenate(parts)
 
     def is_held(self, keys: np.ndarray) -> np.ndarray:
         # The sample has the lowest keys, so they are spread again.
