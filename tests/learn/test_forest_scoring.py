@@ -32,7 +32,7 @@ def case(request):
 
 
 # Small batches are walked and large ones sifted.
-@pytest.mark.parametrize("n_rows", [0, 1, 33, 700, 2048, 2049, 5000])
+@pytest.mark.parametrize("n_rows", [0, 1, 33, 700, 2048, 2049, 4097, 5000])
 def test_scores_are_exact(case, n_rows):
     forest, predictor, values = case
     found = predictor.scores(values[predictor.features, :n_rows])

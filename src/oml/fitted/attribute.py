@@ -93,7 +93,7 @@ class Attribute:
         if column is None or self.kind is Kind.EMPTY:
             value = fn.null(Type.FLOAT)
         elif self.kind is Kind.CATEGORY:
-            value = fn.index_in(fn.without_collation(fn.cast(column, Type.TEXT)), self.levels)
+            value = fn.code_in(fn.without_collation(fn.cast(column, Type.TEXT)), self.levels)
             if len(self.levels) > self.last_code + 1:
                 value = fn.case([(fn.compare(value, ">", self.last_code), self.last_code)], value)
         elif self.kind is Kind.ANSWER:

@@ -46,6 +46,9 @@ inlined = njit(
     no_cfunc_wrapper=True,
 )
 
+# The same, but called. Built into its caller, a hot loop may lose registers to the code around it.
+called = kernel(_nrt=False, error_model="numpy", no_cpython_wrapper=True)
+
 
 def on_compile(callback: Callable[[bool], object]) -> None:
     """Call `callback` each time a kernel starts to compile, with whether it has a cache folder.

@@ -36,6 +36,7 @@ _TYPE_OF_VALUE = (
     (datetime.date, Type.DATE),
     (datetime.timedelta, Type.INTERVAL),
 )
+_MOST_QUICK_CODES = 32
 
 
 def null(type_: Type) -> Expr:
@@ -273,6 +274,14 @@ def index_in(expr: Expr, values: Sequence[Any]) -> Expr:
     if not values:
         return null(Type.INTEGER)
     return Call(Type.INTEGER, "index_in", (expr,), unify(*values))
+
+
+def code_in(expr: Expr, values: Sequence[Any]) -> Expr:
+    """`index_in` as a FLOAT, which an engine may have a quicker way to give."""
+    index = index_in(expr, values)
+    if not isinstance(index, Call) or len(values) > _MOST_QUICK_CODES:
+        return cast(index, Type.FLOAT)
+    return Call(Type.FLOAT, "code_in", index.args, index.parameter)
 
 
 def element(values: Sequence[Any], index: Expr) -> Expr:

@@ -6,8 +6,8 @@ import pyarrow as pa
 from oml.sql.expressions import Score, Scorer
 
 _BATCH_BYTES, _MOST_BATCH_BYTES = 2**22, 2**24
-# Each batch costs something for each column, and DuckDB makes this many rows at a time anyway.
-_VECTOR_ROWS = 2048
+# Each batch costs something for each column, and trees score this many rows at a time.
+_VECTOR_ROWS = 4096
 
 
 class NoSqlForm(NotImplementedError):

@@ -9,7 +9,15 @@ from oml.learn.arrays import frozen
 from oml.learn.binning import Bins
 from oml.learn.forest.model import LEAF, Forest
 from oml.learn.forest.rows import bin_values, checked_values
-from oml.learn.forest.sieve import NO_SIEVE, WORDS, Sieve, fill_threshold_sets, plan_sieve, sift
+from oml.learn.forest.sieve import (
+    NO_SIEVE,
+    WORDS,
+    Sieve,
+    fill_threshold_sets,
+    plan_sieve,
+    sift,
+    words_for,
+)
 from oml.learn.forest.simd import (
     CACHE_LINE,
     Pointer,
@@ -24,7 +32,7 @@ from oml.learn.forest.simd import (
     view,
 )
 from oml.learn.forest.walk import BLOCK, pack_nodes, walk
-from oml.learn.jit import inlined, lean_kernel
+from oml.learn.jit import called, inlined, lean_kernel
 
 # No sieve is planned for fewer rows.
 _FEW_ROWS = 64
@@ -122,7 +130,7 @@ def _bin_block(
         bin_values(source, size, at(edges, feature * edges.shape[1]), n_bins[feature], target)
 
 
-@inlined
+@called
 def _add_vectors(
     shares: Pointer,
     step: int,
@@ -182,7 +190,7 @@ def _scores(
         _bin_block(values, start, size, edges, n_bins, codes)
         table, step = at(shares, first_summed), n_classes
         if size >= min_sieve_rows:
-            fill_threshold_sets(codes, n_bins, sets)
+            fill_threshold_sets(codes, n_bins, words_for(size), sets)
             table, step = at(sifted_shares, 0), n_summed
 
         # The sums are integers until the end. The first class gets what the others leave.
@@ -194,7 +202,7 @@ def _scores(
             n_trees = min(at_once, len(roots) - first)
             for tree in range(n_trees):
                 if size >= min_sieve_rows:
-                    sift(sieve, first + tree, sets, at(leaves, tree * BLOCK))
+                    sift(sieve, first + tree, words_for(size), sets, at(leaves, tree * BLOCK))
                 else:
                     walk(packed, roots[first + tree], codes, size, at(leaves, tree * BLOCK))
             summed = at(sums, first_summed * n_rows)

@@ -31,13 +31,16 @@ from oml.learn.forest.simd import (
     where,
 )
 from oml.learn.forest.walk import BLOCK
-from oml.learn.jit import inlined, lean_kernel
+from oml.learn.jit import called, inlined, lean_kernel
 
 # The 64-bit words of one set of rows.
 WORDS = BLOCK // 64
+# Sets are worked on in pieces of this many words, so that a short block costs less.
+_PIECE = 32
+_PIECE_ROWS = 64 * _PIECE
 
 _MAX_BITS = 16
-_MAX_SET_BYTES = 2**24
+_MAX_SET_BYTES = 2**25
 # In a larger forest, most steps of a walk wait for memory. The sieve reads it in order.
 _CACHED_NODES = 2**17
 
@@ -82,10 +85,10 @@ def plan_sieve(forest: Forest, columns: np.ndarray, n_bins: np.ndarray) -> tuple
     n_sets = int(n_bins.sum())
     # Costs are in steps of a walk.
     row_cost = int(forest.depths.sum()) * (1 if len(columns) <= _CACHED_NODES else 3)
-    block_cost = 4 * n_sets + 2 * int(n_splits.sum()) + BLOCK // 2 * forest.n_trees
+    block_cost = 4 * n_sets + 2 * int(n_splits.sum()) + _PIECE_ROWS // 2 * forest.n_trees
     if n_bits.max() > _MAX_BITS or n_sets * BLOCK // 8 > _MAX_SET_BYTES:
-        block_cost = BLOCK * row_cost
-    if block_cost >= BLOCK * row_cost:
+        block_cost = _PIECE_ROWS * row_cost
+    if block_cost >= _PIECE_ROWS * row_cost:
         return NO_SIEVE, BLOCK + 1
 
     most_terms = np.where(forest.bins.categorical, forest.bins.n_bins + 2, 2)
@@ -167,44 +170,59 @@ def _write_steps(
 
 
 @inlined
-def fill_threshold_sets(codes: Pointer, n_bins: np.ndarray, sets: Pointer) -> None:
+def words_for(n_rows: int) -> int:
+    return -(-n_rows // _PIECE_ROWS) * _PIECE
+
+
+@inlined
+def fill_threshold_sets(codes: Pointer, n_bins: np.ndarray, n_words: int, sets: Pointer) -> None:
     """Write the empty set, then for each feature and bin the block's rows with a higher code."""
     store(sets, spread(0, WORDS))
     for feature in range(len(n_bins)):
         for code in range(n_bins[feature]):
             sets = at(sets, WORDS)
-            for word in range(WORDS):
+            for word in range(n_words):
                 sets[word] = to_bits(load(at(codes, feature * BLOCK + word * 64), 64) > code)
 
 
-@inlined
-def sift(sieve: Sieve, index: int, sets: Pointer, places: Pointer) -> None:
+@called
+def sift(sieve: Sieve, index: int, n_words: int, sets: Pointer, places: Pointer) -> None:
     """Write each row's place in `sieve.leaves`, for one tree and block, in O(n_splits + BLOCK)."""
     tree = sieve.trees[index]
     work = on_stack(np.int64, _WORK_WORDS)
     store(at(work, _ALL), spread(-1, WORDS))
     store(at(work, _NONE), spread(0, WORDS))
-    for bit in range(tree.n_bits):
+    for place in range(tree.n_bits):
         keep_rolled()
-        store(at(work, _FIRST_BIT + bit * WORDS), spread(0, WORDS))
+        store(at(work, _FIRST_BIT + place * WORDS), spread(0, WORDS))
 
     terms, steps = at(sieve.terms, tree.term), sieve.steps[tree.step :]
     for position in range(tree.n_steps):
         step = steps[position]
-        passes = spread(0, WORDS)
-        for _ in range(step.n_pairs):
+        passed, failed, middle, bit, n_pairs = (
+            step.passed,
+            step.failed,
+            step.middle,
+            step.bit,
+            step.n_pairs,
+        )
+        for word in range(0, n_words, _PIECE):
             keep_rolled()
-            passes = passes ^ load(at(sets, terms[0]), WORDS) ^ load(at(sets, terms[1]), WORDS)
-            terms = at(terms, 2)
-        failed, bits = load(at(work, step.failed), WORDS), at(work, step.bit)
-        later = failed ^ (passes & (failed ^ load(at(work, step.passed), WORDS)))
-        store(at(work, step.middle), later)
-        store(bits, load(bits, WORDS) ^ later)
+            own, tests, passes = at(work, word), at(sets, word), spread(0, _PIECE)
+            for pair in range(n_pairs):
+                keep_rolled()
+                first, second = at(tests, terms[2 * pair]), at(tests, terms[2 * pair + 1])
+                passes = passes ^ load(first, _PIECE) ^ load(second, _PIECE)
+            others = load(at(own, failed), _PIECE)
+            later = others ^ (passes & (others ^ load(at(own, passed), _PIECE)))
+            store(at(own, middle), later)
+            store(at(own, bit), load(at(own, bit), _PIECE) ^ later)
+        terms = at(terms, 2 * n_pairs)
 
-    for word in range(WORDS):
+    for word in range(n_words):
         number = spread(np.uint16(0), 64)
-        for bit in range(tree.n_bits - 1, -1, -1):
+        for place in range(tree.n_bits - 1, -1, -1):
             keep_rolled()
             number = number + number
-            number = where(from_bits(work[_FIRST_BIT + bit * WORDS + word]), number + 1, number)
+            number = where(from_bits(work[_FIRST_BIT + place * WORDS + word]), number + 1, number)
         store(at(places, word * 64), convert(number, np.uint32) + tree.leaf)

@@ -20,7 +20,7 @@ from oml.learn.forest.model import LEAF
 from oml.learn.forest.nodes import Nodes
 from oml.learn.forest.settings import ForestSettings
 from oml.learn.forest.simd import Pointer, at, keep_rolled, on_stack
-from oml.learn.jit import inlined, kernel
+from oml.learn.jit import called, inlined
 
 _best_cut = by_cell(best_cut, best_cut_of_sums)
 _fill_children = by_cell(fill_children, fill_children_of_sums)
@@ -95,8 +95,7 @@ def children_subtract(search: Search, nodes: Nodes, node: int) -> bool:
     return subtraction_pays(search, np.int64(min(left.n_rows, right.n_rows)), n_searched)
 
 
-# Only kernels call it, so it needs no entry point for Python.
-@kernel(_nrt=False, error_model="numpy", no_cpython_wrapper=True)
+@called
 def search_node(
     search: Search,
     nodes: Nodes,

@@ -7,7 +7,7 @@ from oml.learn.forest.simd import Pointer, at, on_stack, view
 from oml.learn.jit import inlined
 
 # Rows are scored in blocks of this many. A block's codes are uint8 (n_features, BLOCK).
-BLOCK = 2048
+BLOCK = 4096
 
 # The steps between two looks for rows that have arrived.
 _STRIDE = 4

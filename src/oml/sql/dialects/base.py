@@ -125,6 +125,9 @@ class Dialect:
             old, new = map(_constants, (call.args[0].type, call.type), call.parameter)
             index = Call(Type.INTEGER, "index_in", call.args, old)
             return self.call(Call(call.type, "element", (index,), new), [self.call(index, args)])
+        if call.op == "code_in":
+            index = Call(Type.INTEGER, "index_in", call.args, call.parameter)
+            return self.cast(self.call(index, args), Type.FLOAT)
         if call.op == "regex":
             return self.text(self._regex(call.parameter))
         if call.op == "time_format":
