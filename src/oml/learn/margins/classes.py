@@ -86,7 +86,7 @@ def _as_if_left_out(
 
 
 def _can_fold(rows: Rows, own: int) -> bool:
-    """Rows with one case id share a fold, which could so take all of a side."""
+    """By chance, one fold could take all of a small side."""
     cells = rows.in_sample(lambda x: N_FOLDS * (x.labels == own) + fold_of(x))
     return bool(((np.bincount(cells, minlength=2 * N_FOLDS).reshape(2, -1) > 0).sum(1) > 1).all())
 

@@ -81,7 +81,7 @@ class DuckDB(Dialect):
             case "index_in":
                 return duck_lookups.index_in(constants, args[0], self.constant)
             case "code_in" if len(constants) > _FEW_VALUES:
-                # Subtracting from a whole number checks for overflow, which takes half as long again.
+                # On whole numbers, the check for overflow would take half as long again.
                 place = f"list_position({duck_lookups.listed(constants, self.constant)}, {args[0]})"
                 return f"({self.cast(place, Type.FLOAT)} - 1)"
             case "element":
