@@ -126,7 +126,10 @@ class SparkEngine(Engine):
         with self._spark() as spark:
             # Rows that were never sorted are written as they are read, with no shuffle.
             plan = self._plan(spark, query._replace(ordered=bool(query.rows.order)))
-            view = self._temporary.add_view(plan.sorted().toDF(*names))
+            rows = plan.sorted().toDF(*names)
+            # If a write fails, tasks that outlive it can leave a folder, which blocks the name for
+            # good. So whatever can fail in the rows fails first.
+            view = self._temporary.add_view(rows if append else kept(rows))
             select = f"SELECT * FROM {view.sql}"
             if append:
                 target = self._catalog.find(spark, table, schema)
