@@ -166,12 +166,15 @@ def compare(shape: str, folder: Path, peers: list[str]) -> None:
         fit(4000)  # loads kernels and libraries
     fits = best_times(fitters)
     scores = best_times({name: partial(score, name) for name in fits})
-    x_test, y_test = data.labelled("test")
     for name, (fit_seconds, model) in fits.items():
         stats = dict(model.global_stats.pull(aslist=True)) if name == OURS else None
         nodes = stats["AVG_NODECOUNT"] if stats else model.mean_nodes()
-        judged = (frames["test"]["Y"].pull(), scores[name].result) if stats else None
-        auc = roc_auc_score(*(judged or (y_test, model.probabilities(x_test))), multi_class="ovr")
+        if name == OURS:
+            labels, found = frames["test"]["Y"].pull(), scores[name].result
+        else:
+            x, labels = data.labelled("test")
+            found = model.probabilities(x)
+        auc = roc_auc_score(labels, found, multi_class="ovr")
         print_row([shape, name, fit_seconds, scores[name].seconds, f"{auc:.4f}", round(nodes)])
     leads = [min(times[p].seconds for p in peers) / times[OURS].seconds for times in (fits, scores)]
     print_row([shape, "**lead over the fastest**", *(f"**{lead:.1f}x**" for lead in leads), "", ""])

@@ -6,8 +6,9 @@ import pyarrow as pa
 from oml.sql.expressions import Score, Scorer
 
 _BATCH_BYTES, _MOST_BATCH_BYTES = 2**22, 2**24
-# Each batch costs something for each column, and trees score this many rows at a time.
-_VECTOR_ROWS = 4096
+# Each batch costs something for each column. Trees score this many rows at a time, and DuckDB
+# makes half as many, so a batch of another size would be cut and joined.
+_BLOCK_ROWS = 4096
 
 
 class NoSqlForm(NotImplementedError):
@@ -16,8 +17,9 @@ class NoSqlForm(NotImplementedError):
 
 def rows_per_batch(n_columns: int) -> int:
     """So many doubles stay in the processor's cache between their copy and their use."""
-    n_vectors = _BATCH_BYTES // (8 * n_columns * _VECTOR_ROWS)
-    return n_vectors * _VECTOR_ROWS or min(_VECTOR_ROWS, _MOST_BATCH_BYTES // (8 * n_columns) + 1)
+    n_blocks = _BATCH_BYTES // (8 * n_columns * _BLOCK_ROWS)
+    most = _MOST_BATCH_BYTES // (8 * n_columns) or 1
+    return n_blocks * _BLOCK_ROWS or min(_BLOCK_ROWS, 2 ** (most.bit_length() - 1))
 
 
 def as_matrix(batch: pa.RecordBatch) -> np.ndarray:

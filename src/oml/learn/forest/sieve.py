@@ -40,7 +40,8 @@ _PIECE = 32
 _PIECE_ROWS = 64 * _PIECE
 
 _MAX_BITS = 16
-_MAX_SET_BYTES = 2**25
+# Larger sets leave the cache, and take longer to fill than a walk does.
+_MAX_SET_BYTES = 2**23
 # In a larger forest, most steps of a walk wait for memory. The sieve reads it in order.
 _CACHED_NODES = 2**17
 
