@@ -16,8 +16,8 @@ GAPS: dict[str, str] = {
     "Sums past 1.8e308": "Adding doubles past their range is an error, not infinity.",
     "Models with no SQL form": (
         "nn, xgb, Gaussian svm, free text, and the reasons of nb and of partitioned models are "
-        "computed in the client: the predictors stream out, and the scores go back in a temporary "
-        "table."
+        "computed in the client: the predictors stream out and, except for a pull, the scores go "
+        "back in a temporary table."
     ),
     "Snapshots when read-only": (
         "For a role that cannot make temporary tables, `materialize()` keeps the query, not its "

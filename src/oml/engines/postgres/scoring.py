@@ -38,7 +38,7 @@ class Scoring:
     def in_client(self, engine: Engine, query: Query) -> pa.Table | None:
         """The result, if it has rows, and scores that the server would only hand back."""
         scores = ClientScores.of(query)
-        if scores is None or self._has_sql_form(scores.score):
+        if scores is None or (not self._in_client and self._has_sql_form(scores.score)):
             return None
         with closing(DuckDBEngine(None)) as local:
             pieces = list(scores.pieces(engine, local.over))
@@ -48,8 +48,7 @@ class Scoring:
         try:
             score = of_numbers(score)
             # Trees have one, and take long to write.
-            is_trees = isinstance(score.scorer, Walkable)
-            return not self._in_client and (is_trees or bool(self.dialect.score_outputs(score)))
+            return isinstance(score.scorer, Walkable) or bool(self.dialect.score_outputs(score))
         except NoSqlForm:
             return False
 
